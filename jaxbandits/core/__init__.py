@@ -1,0 +1,29 @@
+"""The contract between agents, environments and the engine."""
+
+from jaxbandits.core.agent import Agent, best_arm
+from jaxbandits.core.environment import Environment, Scene
+from jaxbandits.core.health import Cause, Health
+from jaxbandits.core.messages import Action, Context, Feedback, Observation
+from jaxbandits.core.settings import Settings, field, static_field
+from jaxbandits.core.spec import ArmsSpec, ConvexSpec, Domain, Scalarization, Spec
+
+__all__ = [
+    "Action",
+    "Agent",
+    "ArmsSpec",
+    "Cause",
+    "Context",
+    "ConvexSpec",
+    "Domain",
+    "Environment",
+    "Feedback",
+    "Health",
+    "Observation",
+    "Scalarization",
+    "Scene",
+    "Settings",
+    "Spec",
+    "best_arm",
+    "field",
+    "static_field",
+]

@@ -1,0 +1,41 @@
+"""The contract that every environment keeps."""
+
+import abc
+from typing import Any, NamedTuple
+
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.core.messages import Context
+from jaxbandits.core.settings import Settings
+from jaxbandits.core.spec import Spec
+from jaxbandits.numerics.types import Index
+
+
+class Scene(NamedTuple):
+    """One round as the environment sees it. Agents get the context and the weights only."""
+
+    context: Context = Context()
+    weights: Float[Array, " m"] | None = None
+    hidden: Any = None
+
+
+class Environment(Settings, abc.ABC):
+    """A family of problems. Its data are leaves, which all trials of a run share."""
+
+    @abc.abstractmethod
+    def spec(self, horizon: Index) -> Spec:
+        """Return what a learner may know. It holds for every instance."""
+
+    def draw_instance(self, key: PRNGKeyArray) -> Any:
+        """Draw what stays fixed through one trial."""
+        return None
+
+    def observe(self, instance: Any, key: PRNGKeyArray, round: Index) -> Scene:
+        """Draw this round's scene."""
+        return Scene()
+
+    @abc.abstractmethod
+    def respond(
+        self, instance: Any, key: PRNGKeyArray, scene: Scene, action: Array
+    ) -> tuple[Array, Float[Array, ""]]:
+        """Return the action's noisy outcome and its pseudo-regret."""

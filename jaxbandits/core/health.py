@@ -1,0 +1,74 @@
+"""Each trial's record of its first failure, since JAX raises no error for NaN or a bad index."""
+
+import enum
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Int
+
+from jaxbandits.core.messages import Context
+from jaxbandits.core.spec import ArmsSpec, Spec
+
+
+class Cause(enum.IntEnum):
+    """Why a trial failed, in the order in which a round meets them."""
+
+    NONE = 0
+    INVALID_ACTION = 1
+    NON_FINITE_OUTCOME = 2
+    NON_FINITE_REGRET = 3
+    NON_FINITE_STATE = 4
+
+    @property
+    def text(self) -> str:
+        """The cause in words; empty for a healthy trial."""
+        return _TEXT[self]
+
+
+_TEXT = {
+    Cause.NONE: "",
+    Cause.INVALID_ACTION: "invalid action",
+    Cause.NON_FINITE_OUTCOME: "non-finite reward or loss",
+    Cause.NON_FINITE_REGRET: "non-finite regret",
+    Cause.NON_FINITE_STATE: "non-finite agent state",
+}
+
+
+class Health(NamedTuple):
+    """A trial's first failure.
+
+    Attributes:
+        round: The round in which it came, counted from 1 as in the records; 0 if none did.
+        cause: A `Cause`.
+    """
+
+    round: Int[Array, "..."]
+    cause: Int[Array, "..."]
+
+    @classmethod
+    def start(cls) -> Self:
+        """Return the record of a trial that has not failed."""
+        return cls(jnp.int32(0), jnp.int32(Cause.NONE))
+
+    @property
+    def failed(self) -> Bool[Array, "..."]:
+        """Whether the trial has failed."""
+        return self.cause != Cause.NONE.value
+
+    def note(self, round: Int[Array, ""], passed: dict[Cause, Bool[Array, ""]]) -> Self:
+        """Note the first check that this round did not pass, unless an earlier round failed."""
+        cause = jnp.int32(Cause.NONE)
+        for candidate in sorted(passed, reverse=True):
+            cause = jnp.where(passed[candidate], cause, candidate.value)
+        is_first = ~self.failed & (cause != Cause.NONE.value)
+        return type(self)(
+            jnp.where(is_first, round, self.round), jnp.where(is_first, cause, self.cause)
+        )
+
+
+def is_valid_action(action: Array, spec: Spec, context: Context) -> Bool[Array, ""]:
+    """Say whether the action is an available arm, or a finite point."""
+    if not isinstance(spec, ArmsSpec):
+        return jnp.isfinite(action).all()
+    exists = (action >= 0) & (action < spec.num_arms)
+    return exists if context.available is None else exists & context.available[action]

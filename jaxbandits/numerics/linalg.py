@@ -1,0 +1,109 @@
+"""Algebra on small matrices, at full precision.
+
+Under `vmap`, JAX calls LAPACK once for each trial. For large batches, each function here has a
+second form, written out row by row on arrays whose last axis is the batch.
+"""
+
+import functools
+import operator
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxbandits.numerics.batching import batch_last, compute_once, with_wide_kernel
+
+Scalar = Float[Array, ""]
+Vector = Float[Array, " d"]
+Matrix = Float[Array, "d d"]
+
+matmul = functools.partial(jnp.matmul, precision="highest")
+"""`@` without the TF32 or bfloat16 rounding that accelerators apply by default."""
+
+
+def _wide_weighted_sum(weights: Array, terms: Array) -> Array:
+    return compute_once(functools.reduce(operator.add, map(operator.mul, weights, terms)))
+
+
+def _wide_cholesky(matrix: Array) -> Array:
+    rows: list[Array] = []  # row j holds the columns from j on
+    for j in range(len(matrix)):
+        row = matrix[j, j:]
+        for k, above in enumerate(rows):
+            row = row - above[j - k :] * above[j - k]
+        rows.append(row / compute_once(jnp.sqrt(row[0])))
+    zeros = jnp.zeros_like(matrix[0])
+    pieces = [piece for j, row in enumerate(rows) for piece in (zeros[:j], row)]
+    return jnp.concatenate(pieces).reshape(matrix.shape)
+
+
+def _wide_substitute(factor: Array, vector: Array, *, transpose: bool) -> Array:
+    order = range(len(vector))
+    solved: dict[int, Array] = {}
+    for i in order if transpose else reversed(order):
+        rest = vector[i]
+        for k, entry in solved.items():
+            rest = rest - (factor[k, i] if transpose else factor[i, k]) * entry
+        solved[i] = rest / factor[i, i]
+    return jnp.stack([solved[i] for i in order])
+
+
+@with_wide_kernel(_wide_weighted_sum)
+def dot(left: Vector, right: Vector) -> Scalar:
+    """Return the inner product."""
+    return (left * right).sum()
+
+
+def norm(vector: Vector) -> Scalar:
+    """Return the Euclidean length."""
+    return jnp.sqrt(dot(vector, vector))
+
+
+@with_wide_kernel(_wide_weighted_sum)
+def vecmat(vector: Vector, matrix: Matrix) -> Vector:
+    """Return M^T v."""
+    return matmul(vector, matrix)
+
+
+@with_wide_kernel(_wide_cholesky)
+def cholesky(matrix: Matrix) -> Matrix:
+    """Return the upper triangular F with F^T F = M. It holds NaN unless M is positive definite."""
+    return lax.linalg.cholesky(matrix, symmetrize_input=False).T
+
+
+@with_wide_kernel(functools.partial(_wide_substitute, transpose=False))
+def solve_upper(factor: Matrix, vector: Vector) -> Vector:
+    """Return F^-1 v for an upper triangular F."""
+    return lax.linalg.triangular_solve(factor, vector, left_side=True)
+
+
+@with_wide_kernel(functools.partial(_wide_substitute, transpose=True))
+def solve_lower(factor: Matrix, vector: Vector) -> Vector:
+    """Return F^-T v for an upper triangular F."""
+    return lax.linalg.triangular_solve(factor, vector, left_side=True, transpose_a=True)
+
+
+def cholesky_solve(factor: Matrix, vector: Vector) -> Vector:
+    """Return (F^T F)^-1 v."""
+    return solve_upper(factor, solve_lower(factor, vector))
+
+
+@batch_last
+def add_scaled(vector: Array, scale: Array, other: Array) -> Array:
+    """Return x + a y."""
+    return compute_once(vector + scale * other)
+
+
+def _add_ridge(matrix: Array, ridge: Array) -> Array:
+    diagonal = jnp.eye(len(matrix), dtype=bool).reshape(matrix.shape[:2] + (1,) * jnp.ndim(ridge))
+    return jnp.where(diagonal, matrix + ridge, matrix)
+
+
+add_ridge = batch_last(_add_ridge)
+"""Return M + r I."""
+
+
+@batch_last
+def blend_outer(matrix: Array, ridge: Array, rate: Array, vector: Array) -> Array:
+    """Return M + c (v v^T - (M + r I)): the sum M + r I moves towards v v^T at the rate c."""
+    return compute_once(matrix + rate * (vector[:, None] * vector - _add_ridge(matrix, ridge)))

@@ -1,0 +1,37 @@
+"""Running means and variances, for standardising data as it arrives."""
+
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxbandits.numerics.types import Index
+
+
+class Moments(NamedTuple):
+    """The mean and variance of each column over equally large batches of rows."""
+
+    mean: Float[Array, " d"]
+    variance: Float[Array, " d"]
+
+    @classmethod
+    def empty(cls, size: int) -> Self:
+        """Return the moments of no data."""
+        return cls(jnp.zeros(size), jnp.zeros(size))
+
+    def add(self, rows: Float[Array, "n d"], batches_before: Index) -> Self:
+        """Return the moments with one more batch (Welford's update, for a batch)."""
+        share = 1 / (jnp.asarray(batches_before, float) + 1)
+        # Measuring from the first row keeps a constant column's variance at exactly 0.
+        mean = rows[0] + (rows - rows[0]).mean(0)
+        spread, shift = ((rows - mean) ** 2).mean(0), mean - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * spread
+        return type(self)(self.mean + share * shift, variance)
+
+    def standardize(self, rows: Float[Array, "*n d"]) -> Float[Array, "*n d"]:
+        """Return z-scores; 0 for a column that has been constant."""
+        return (rows - self.mean) * jnp.where(self.variance == 0, 0, self.variance**-0.5)
+
+    def restore(self, scores: Float[Array, "*n d"]) -> Float[Array, "*n d"]:
+        """Undo `standardize`."""
+        return self.mean + scores * jnp.sqrt(self.variance)
