@@ -1,0 +1,1 @@
+"""Agents that choose points of a convex set."""

@@ -1,0 +1,1 @@
+"""Agents that model rewards with neural networks."""

@@ -1,0 +1,22 @@
+"""Optimizer factories. Each imports Optax when called, to keep importing the package quick."""
+
+from typing import TYPE_CHECKING
+
+from jaxbandits.numerics.types import Real
+
+if TYPE_CHECKING:
+    from optax import GradientTransformation
+
+
+def adam(step_size: Real) -> "GradientTransformation":
+    """Return Adam with its usual constants."""
+    import optax
+
+    return optax.adam(step_size)
+
+
+def nimble_adam(step_size: Real) -> "GradientTransformation":
+    """Return Adam with short memories, since the loss changes with every new sample."""
+    import optax
+
+    return optax.adam(step_size, b1=0.75, b2=0.99)

@@ -1,0 +1,88 @@
+"""What all problems with arms share: preferences, scalarized regret and reward noise."""
+
+import abc
+from typing import Any
+
+import jax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.core import ArmsSpec, Context, Environment, Scalarization, Scene, field
+from jaxbandits.core.settings import instance_of
+from jaxbandits.numerics.types import Index
+from jaxbandits.preferences import Preference, UniformSimplex
+from jaxbandits.scalarizations import Linear
+
+
+class ArmsEnvironment(Environment, kw_only=True):
+    """Base of problems with K arms and m objectives. A subclass need only write `draw_arms`.
+
+    A round's regret is max_k S(h_k) - S(h_played), where h are the mean rewards and S is the
+    scalarization at that round's weights.
+
+    Attributes:
+        scalarization: S.
+        preference: The distribution of the weights.
+    """
+
+    scalarization: Scalarization = field(
+        default=Linear(), check=instance_of(Scalarization, "jb.scalarizations.Linear()")
+    )
+    preference: Preference = field(
+        default=UniformSimplex(), check=instance_of(Preference, "jb.preferences.UniformSimplex()")
+    )
+
+    @abc.abstractmethod
+    def draw_arms(
+        self, instance: Any, key: PRNGKeyArray, round: Index
+    ) -> tuple[Context, Float[Array, "k m"]]:
+        """Draw this round's context, and give each arm's mean rewards."""
+
+    def draw_reward(self, key: PRNGKeyArray, mean: Float[Array, " m"]) -> Float[Array, " m"]:
+        """Draw the played arm's rewards. By default they have no noise."""
+        return mean
+
+    def spec(self, horizon: Index) -> ArmsSpec:
+        context, means = jax.eval_shape(_first_arms, self)
+        _check_shapes(type(self).__name__, context, means.shape)
+        return ArmsSpec(
+            horizon=horizon,
+            scalarization=self.scalarization,
+            num_arms=means.shape[0],
+            num_objectives=means.shape[1],
+            shared_dim=0 if context.shared is None else context.shared.shape[0],
+            arm_dim=0 if context.arms is None else context.arms.shape[1],
+        )
+
+    def observe(self, instance: Any, key: PRNGKeyArray, round: Index) -> Scene:
+        arms_key, weights_key = jax.random.split(key)
+        context, means = self.draw_arms(instance, arms_key, round)
+        return Scene(context, self.preference.draw(weights_key, means.shape[1]), hidden=means)
+
+    def respond(
+        self, instance: Any, key: PRNGKeyArray, scene: Scene, action: Array
+    ) -> tuple[Array, Float[Array, ""]]:
+        assert scene.weights is not None
+        values = self.scalarization(scene.hidden, scene.weights)
+        best = values.max(where=scene.context.available, initial=-float("inf"))
+        return self.draw_reward(key, scene.hidden[action]), best - values[action]
+
+
+def _first_arms(env: ArmsEnvironment) -> tuple[Context, Array]:
+    key = jax.random.key(0)
+    return env.draw_arms(env.draw_instance(key), key, jax.numpy.int32(0))
+
+
+def _check_shapes(name: str, context: Context, means: tuple[int, ...]) -> None:
+    if len(means) != 2:
+        raise ValueError(
+            f"{name}.draw_arms gave means of shape {means}; return shape [arms, objectives]"
+        )
+    wanted = {"shared": ("features",), "arms": (means[0], "features"), "available": (means[0],)}
+    for part, axes in wanted.items():
+        if (array := getattr(context, part)) is None:
+            continue
+        if array.ndim != len(axes) or axes[0] not in ("features", array.shape[0]):
+            raise ValueError(
+                f"{name}.draw_arms gave context.{part} of shape {array.shape} for {means[0]} "
+                f"arms; return shape [{', '.join(map(str, axes))}]"
+            )
