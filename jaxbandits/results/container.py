@@ -1,0 +1,254 @@
+"""The object that a run returns."""
+
+import dataclasses
+import html
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import jax
+import numpy as np
+
+from jaxbandits.core.settings import one_of
+from jaxbandits.results import files, plots, states, tables
+from jaxbandits.results.cells import Cells
+from jaxbandits.results.description import Description, check_same_run
+from jaxbandits.results.statistics import Method, Statistic
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+FilePath = str | os.PathLike[str]
+Choice = str | Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """Regret and other records for every agent, configuration and seed.
+
+    Statistics take `statistic` ("mean", "median" or "iqm", the interquartile mean), `confidence`,
+    and `method`: "formula" for t or order-statistic intervals, or the percentile "bootstrap".
+    A statistic over a failed trial is NaN.
+
+    Attributes:
+        data: `regret` (cumulative pseudo-regret), `failed`, `failed_round`, `failed_cause` and
+            whatever else was recorded.
+        description: The configuration, library versions and device.
+    """
+
+    data: "xr.Dataset"
+    description: Description
+    _state_structures: list[Any] | None = None
+
+    @property
+    def _cells(self) -> Cells:
+        return Cells.of(self.data)
+
+    def summary(
+        self,
+        statistic: Statistic = "mean",
+        confidence: float = 0.95,
+        method: Method = "formula",
+        *,
+        drop_failed: bool = False,
+    ) -> "pd.DataFrame":
+        """Return each configuration's final regret, its interval, and the trials that failed.
+
+        With `drop_failed`, statistics are of the surviving trials, which flatters the agent.
+        """
+        options = {"statistic": statistic, "confidence": confidence, "method": method}
+        return tables.summary(self._cells, drop_failed, **options)
+
+    def compare(
+        self,
+        first: Choice,
+        second: Choice,
+        statistic: Statistic = "mean",
+        confidence: float = 0.95,
+        method: Method = "formula",
+    ) -> "pd.DataFrame":
+        """Compare two agents seed by seed, in each configuration that they share.
+
+        Each side is an agent's name, or a dict as for `select`. `difference` is the first's final
+        regret less the second's, and `won` the share of seeds on which the first's is lower, with
+        ties as halves.
+        """
+        one, other = (
+            {"agent": side} if isinstance(side, str) else side for side in (first, second)
+        )
+        return tables.compare(self._cells, one, other, statistic, confidence, method)
+
+    def growth(
+        self,
+        along: Literal["round", "horizon"] = "round",
+        start: int | None = None,
+        confidence: float = 0.95,
+    ) -> "pd.DataFrame":
+        """Fit the exponent a in mean regret ~ t^a, along each curve or across horizons.
+
+        The fit uses rounds from `start` on: by default a curve's last decade, or all horizons.
+        """
+        across_horizons = one_of("round", "horizon")("along", along) == "horizon"
+        return tables.growth(self._cells, across_horizons, start, confidence)
+
+    def best(
+        self, statistic: Statistic = "mean", confidence: float = 0.95, method: Method = "formula"
+    ) -> "pd.DataFrame":
+        """Choose each agent's best settings on the first half of the seeds; score on the rest.
+
+        Only "agent." keys are chosen over. Each environment and horizon gets its own row.
+        """
+        return tables.best(self._cells, statistic=statistic, confidence=confidence, method=method)
+
+    def failures(self) -> "pd.DataFrame":
+        """Return the seed, round and cause of each failed trial."""
+        return tables.failures(self.data, self._cells)
+
+    def failure_notice(self) -> str | None:
+        """Return a sentence on the failed trials, if there are any."""
+        if not (count := int((failed := self.data["failed"].values).sum())):
+            return None
+        first = self.failures().iloc[0]
+        return (
+            f"{count:,} of {failed.size:,} trials failed, the first with {first['cause']} in round "
+            f"{first['round']} (agent {first['agent']!r}, seed {first['seed']}); see "
+            "results.failures()"
+        )
+
+    def select(self, choices: Mapping[str, Any] | None = None, /, **named: Any) -> Self:
+        """Keep the configurations with these values, or values in these lists.
+
+        For example `results.select({"agent.exploration": [0.1, 1.0]}, agent="neural")`.
+        """
+        failed = self.data["failed"]
+        rows = self._cells.matching({**(choices or {}), **named})
+        places = zip(failed.dims[:-1], np.unravel_index(rows, failed.shape[:-1]), strict=True)
+        data = self.data.isel({dim: np.unique(index) for dim, index in places})
+        return dataclasses.replace(self, data=states.keep(data, rows))
+
+    def final_state(
+        self, choices: Mapping[str, Any] | None = None, /, *, like: Any = None, **named: Any
+    ) -> Any:
+        """Return one configuration's final states, with a leading axis of seeds.
+
+        Choose the configuration as for `select`. Files hold no code, so loaded results give a dict
+        of arrays, unless `like` is a state of the same agent.
+        """
+        rows = self._cells.matching({**(choices or {}), **named})
+        if len(rows) > 1:
+            raise ValueError(f"{len(rows)} configurations match; choose one, as in agent='name'")
+        group, leaves = states.of_cell(self.data, rows[0])
+        if like is not None:
+            return jax.tree.unflatten(jax.tree.structure(like), leaves.values())
+        if self._state_structures is None:
+            return leaves
+        return jax.tree.unflatten(self._state_structures[group], leaves.values())
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        per_round: bool = False,
+        xscale: str = "linear",
+        yscale: str = "linear",
+        statistic: Statistic = "mean",
+        confidence: float = 0.95,
+    ) -> "Axes":
+        """Draw cumulative regret, or its average per round between recorded rounds, with bands."""
+        scales = {"xscale": xscale, "yscale": yscale}
+        return plots.curves(
+            self._cells, ax, per_round, scales, statistic=statistic, confidence=confidence
+        )
+
+    def plot_spread(self, ax: "Axes | None" = None, *, xscale: str = "linear") -> "Axes":
+        """Draw the spread of final regret over seeds, as a box for each configuration."""
+        return plots.spread(self._cells, ax, xscale)
+
+    def plot_sensitivity(
+        self,
+        key: str,
+        ax: "Axes | None" = None,
+        *,
+        yscale: str = "linear",
+        statistic: Statistic = "mean",
+        confidence: float = 0.95,
+    ) -> "Axes":
+        """Draw final regret against one key of the grid, with bands."""
+        return plots.sensitivity(
+            self._cells, key, ax, yscale, statistic=statistic, confidence=confidence
+        )
+
+    def plot_heatmap(
+        self, x: str, y: str, ax: "Axes | None" = None, *, statistic: Statistic = "mean"
+    ) -> "Axes":
+        """Draw final regret against two keys of the grid."""
+        return plots.heatmap(self._cells, x, y, ax, statistic)
+
+    def save(self, path: FilePath) -> None:
+        """Write one netCDF file. It replaces an older one only once it is whole."""
+        files.write(Path(path).expanduser(), self.data, self.description)
+
+    def _heading(self) -> str:
+        sizes = " x ".join(f"{n:,} {dim}" for dim, n in self.data["regret"].sizes.items())
+        return f"Results ({sizes}): mean final regret, with its 95% interval"
+
+    def __repr__(self) -> str:
+        table = self.summary().to_string(max_rows=60, float_format=format_figure)
+        return f"{self._heading()}\n{table}"
+
+    def _repr_html_(self) -> str:
+        table = self.summary().to_html(max_rows=60, float_format=format_figure)
+        # The classes keep a notebook from typesetting the dollar signs in an agent's name.
+        heading = f"<p>{html.escape(self._heading())}</p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{table}</div>'
+
+
+def format_figure(value: float) -> str:
+    """Return a number as printed tables show it."""
+    return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.4g}"
+
+
+def load(path: FilePath) -> Results:
+    """Read a file that `Results.save` wrote."""
+    return Results(*files.read(Path(path).expanduser()))
+
+
+def merge(parts: Iterable[Results | FilePath]) -> Results:
+    """Join results, or their files, from runs that differ only in their seeds."""
+    import xarray as xr
+
+    if isinstance(parts, str | os.PathLike | Results):
+        raise TypeError(f"parts is one {type(parts).__name__}; pass a list of results or paths")
+    named = [
+        (f"parts[{index}]", part) if isinstance(part, Results) else (str(part), load(part))
+        for index, part in enumerate(parts)
+    ]
+    if not named:
+        raise ValueError("parts is empty; pass at least one result or path")
+    first_name, first = named[0]
+    seen: dict[int, str] = {}
+    for name, part in named:
+        fix = "merge only runs that differ in their seeds"
+        check_same_run(first.description, part.description, (first_name, name), fix)
+        if part._cells.labels.to_dict("list") != first._cells.labels.to_dict("list"):
+            raise ValueError(f"{first_name} and {name} hold different selections of a grid; {fix}")
+        seeds = part.data["seed"].values.tolist()
+        if overlap := sorted(seen.keys() & seeds):
+            raise ValueError(
+                f"{seen[overlap[0]]} and {name} both hold seed {overlap[0]}, and {len(overlap):,} "
+                "seeds overlap in all; give each job its own range"
+            )
+        seen |= dict.fromkeys(seeds, name)
+
+    ordered = sorted((part.data for _, part in named), key=lambda data: int(data["seed"][0]))
+    data = xr.concat(
+        ordered, "seed", data_vars="minimal", coords="minimal", compat="override", join="override"
+    )
+    if not data.indexes["seed"].is_monotonic_increasing:
+        data = data.sortby("seed")
+    timings = ("compile_seconds", "run_seconds")
+    data.attrs = {key: sum(part.attrs[key] for part in ordered) for key in timings}
+    return dataclasses.replace(first, data=data)

@@ -1,0 +1,136 @@
+"""A run's configuration as plain JSON. It describes a run, and never rebuilds code."""
+
+import dataclasses
+import functools
+import hashlib
+import importlib.metadata
+import json
+import math
+import platform
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any, TypedDict
+
+import jax
+import numpy as np
+
+_MAX_LISTED = 64  # longer arrays are described by a hash
+_LIBRARIES = ("jaxbandits", "jax", "jaxlib", "flax", "optax", "numpy")
+
+
+class Description(TypedDict):
+    """What a run was.
+
+    Attributes:
+        configuration: Every setting but the seeds, with data as hashes.
+        code: A fingerprint of each part that holds a user's code.
+        software: Library versions and the device.
+    """
+
+    configuration: dict[str, Any]
+    code: dict[str, str]
+    software: dict[str, Any]
+
+
+def describe(value: Any, _known: dict[int, Any] | None = None) -> Any:
+    """Return a value as dicts, lists, text and numbers."""
+    inner = functools.partial(describe, _known=(known := {} if _known is None else _known))
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        if value.size <= _MAX_LISTED:
+            return inner(value.tolist())
+        if id(value) not in known:  # a dataset can appear in every cell of a grid
+            digest = hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()[:16]
+            known[id(value)] = f"{value.dtype}{list(value.shape)} sha256:{digest}"
+        return known[id(value)]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): inner(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [inner(item) for item in value]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = [spec.name for spec in dataclasses.fields(value) if spec.init and spec.repr]
+        return {"class": type(value).__name__} | {n: inner(getattr(value, n)) for n in fields}
+    if isinstance(value, functools.partial):
+        return {"class": "partial", "func": inner(value.func), "args": inner(value.args)} | inner(
+            value.keywords
+        )
+    return getattr(value, "__name__", type(value).__name__)
+
+
+def label(value: Any) -> str:
+    """Return a short text for a grid value, showing only settings that are not the default."""
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        described = describe(value)
+        return str(tuple(described) if isinstance(value, tuple) else described)
+    changed = [
+        f"{spec.name}={label(getattr(value, spec.name))}"
+        for spec in dataclasses.fields(value)
+        if spec.init and describe(getattr(value, spec.name)) != describe(spec.default)
+    ]
+    return f"{type(value).__name__}({', '.join(changed)})"
+
+
+def coordinate(values: list[Any]) -> np.ndarray:
+    """Return grid values as labels: numbers, text and `None` as typed, anything else as text."""
+    plain = [
+        v.item() if isinstance(v, np.generic | jax.Array) and not v.shape else v for v in values
+    ]
+    plain = [v if v is None or isinstance(v, str | int | float) else label(v) for v in plain]
+    is_numeric = {type(value) for value in plain} <= {int, float}
+    return np.array(plain, dtype=None if is_numeric else object)
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _LIBRARIES}
+
+
+def software() -> dict[str, Any]:
+    """Return the library versions and the devices of this process."""
+    return _versions() | {
+        "python": platform.python_version(),
+        "device": jax.devices()[0].device_kind,
+        "device_count": jax.device_count(),
+    }
+
+
+def _differences(first: Any, second: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(first, dict) and isinstance(second, dict):
+        for key in first | second:
+            pair = first.get(key, "absent"), second.get(key, "absent")
+            yield from _differences(*pair, f"{path}.{key}" if path else key)
+    elif isinstance(first, list) and isinstance(second, list) and first != second:
+        if len(first) == len(second):
+            for index, pair in enumerate(zip(first, second, strict=True)):
+                yield from _differences(*pair, f"{path}[{index}]" if len(first) > 1 else path)
+        elif len(json.dumps([first, second])) < 100:
+            yield path, first, second
+        else:
+            yield f"the length of {path}", len(first), len(second)
+    elif first != second:
+        yield path, first, second
+
+
+def check_same_run(
+    first: Description, second: Description, names: tuple[str, str], fix: str
+) -> None:
+    """Raise, naming the first difference, unless two descriptions are of the same experiment."""
+    for path, one, other in _differences(first["configuration"], second["configuration"], ""):
+        raise ValueError(
+            f"{path} is {one!r:.100} in {names[0]} but {other!r:.100} in {names[1]}; {fix}"
+        )
+    if not (edited := [path for path, *_ in _differences(first["code"], second["code"], "")]):
+        return
+    tracers = (*_LIBRARIES[:-1], "device")
+    if changed := [key for key in tracers if first["software"][key] != second["software"][key]]:
+        warnings.warn(
+            f"{changed[0]} differs between {names[0]} and {names[1]}, so edits to the code of "
+            f"{edited[0]} cannot be detected; taking it to be the same",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return
+    raise ValueError(f"the code of {edited[0]} differs between {names[0]} and {names[1]}; {fix}")

@@ -1,0 +1,74 @@
+"""Results as one netCDF file, which plain xarray opens."""
+
+import contextlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxbandits.results.description import Description, coordinate
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 1
+_VERSION, _DESCRIPTION, _AS_JSON = "jaxbandits_format", "jaxbandits_run", "jaxbandits_json"
+
+
+@contextlib.contextmanager
+def written_atomically(path: Path) -> Iterator[Path]:
+    """Give a path to write to, and rename it to `path` only once it is whole and on disk."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: Path, data: "xr.Dataset", description: Description) -> None:
+    """Write a file of the current format."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot save to {path}: {path.parent} is not a folder; create it")
+    data = data.assign_attrs({_VERSION: FORMAT_VERSION, _DESCRIPTION: json.dumps(description)})
+    for name, labels in data.coords.items():
+        values = np.ravel(labels.values).tolist() if labels.dtype == object else []
+        if not all(isinstance(value, str) for value in values):  # netCDF has no mixed arrays
+            texts = np.reshape([json.dumps(value) for value in values], labels.shape)
+            data = data.assign_coords({name: (labels.dims, texts, {_AS_JSON: 1})})
+    checksums = {name: {"fletcher32": True} for name, array in data.data_vars.items() if array.size}
+    with written_atomically(path) as partial:
+        data.to_netcdf(partial, engine="h5netcdf", encoding=checksums)
+
+
+def read(path: Path) -> tuple["xr.Dataset", Description]:
+    """Read a file of any format so far."""
+    import xarray as xr
+
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {path}; pass a path that Results.save wrote")
+    try:
+        data = xr.load_dataset(path, engine="h5netcdf").drop_encoding()
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged, or is not a netCDF file ({error})") from error
+    if (version := data.attrs.pop(_VERSION, None)) is None:
+        raise ValueError(f"{path} has no {_VERSION} attribute, so Results.save did not write it")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format {version}, but this release reads up to {FORMAT_VERSION}; "
+            "upgrade jaxbandits"
+        )
+    for name, labels in data.coords.items():
+        if labels.attrs.get(_AS_JSON):
+            values = coordinate([json.loads(text) for text in np.ravel(labels.values)])
+            data = data.assign_coords({name: (labels.dims, values.reshape(labels.shape))})
+    try:
+        return data, json.loads(data.attrs.pop(_DESCRIPTION))
+    except (KeyError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: its description cannot be read") from error
