@@ -1,0 +1,66 @@
+"""A JAX-native bandit simulator.
+
+>>> import jaxbandits as jb
+>>> bowl = jb.envs.ConvexBandit(jb.losses.Quadratic([0.3, 0.4]), jb.domains.Ball(dim=2))
+>>> results = jb.run(jb.agents.RONM(), bowl, horizon=1000, seeds=16)
+>>> list(results.summary().columns)
+['regret', 'low', 'high', 'seeds', 'failed']
+"""
+
+from jaxbandits import agents, datasets, domains, envs, preferences, scalarizations
+from jaxbandits.core import (
+    Action,
+    Agent,
+    ArmsSpec,
+    Cause,
+    Context,
+    ConvexSpec,
+    Environment,
+    Feedback,
+    Observation,
+    Scene,
+    best_arm,
+    field,
+    static_field,
+)
+from jaxbandits.engine.devices import use_all_cores
+from jaxbandits.engine.recording import Snapshot
+from jaxbandits.engine.run import FailedTrialsWarning, run
+from jaxbandits.engine.simulate import Trial, simulate
+from jaxbandits.envs import losses, noise
+from jaxbandits.results import Results, load, merge
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Action",
+    "Agent",
+    "ArmsSpec",
+    "Cause",
+    "Context",
+    "ConvexSpec",
+    "Environment",
+    "FailedTrialsWarning",
+    "Feedback",
+    "Observation",
+    "Results",
+    "Scene",
+    "Snapshot",
+    "Trial",
+    "agents",
+    "best_arm",
+    "datasets",
+    "domains",
+    "envs",
+    "field",
+    "load",
+    "losses",
+    "merge",
+    "noise",
+    "preferences",
+    "run",
+    "scalarizations",
+    "simulate",
+    "static_field",
+    "use_all_cores",
+]

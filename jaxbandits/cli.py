@@ -1,0 +1,123 @@
+"""The `jaxbandits` command."""
+
+import itertools
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tyro
+
+import jaxbandits as jb
+from jaxbandits.core.settings import number
+from jaxbandits.experiments import demo as demo_experiment
+from jaxbandits.results import plots
+from jaxbandits.results.cells import Cells
+from jaxbandits.results.container import format_figure
+from jaxbandits.results.statistics import NAMES, Statistic, estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SHOWN = 7  # curves from a grid too large to draw whole
+
+
+def demo(figure: Path | None = None, scale: float = 1.0, overwrite: bool = False) -> None:
+    """Run RONM and MONeural-UCB against baselines, print the tables and save a figure.
+
+    Args:
+        figure: Where to save it. By default jaxbandits-demo.png, numbered if that exists.
+        scale: Multiplies the seeds and the horizons.
+        overwrite: Replace an existing figure.
+    """
+    scale = number(above=0)("--scale", scale)
+    path = _figure_path(figure, Path("jaxbandits-demo.png"), overwrite)
+    jb.use_all_cores()
+    results = demo_experiment.run(scale)
+    for title, result in results.items():
+        rounds, timings = int(result.data["round"][-1]), result.data.attrs
+        print(f"\n{title}, {rounds:,} rounds")
+        print(
+            f"compiled in {timings['compile_seconds']:.1f} s, ran in {timings['run_seconds']:.1f} s"
+        )
+        _print_table(result, "mean")
+    _save(demo_experiment.draw(results), path)
+
+
+def report(
+    file: Path,
+    /,
+    figure: Path | None = None,
+    statistic: Statistic = "mean",
+    log: bool = False,
+    overwrite: bool = False,
+) -> None:
+    """Print the table of saved results, and draw their regret.
+
+    Args:
+        file: A file that Results.save wrote.
+        figure: Where to save the figure. By default FILE as .png, numbered if that exists.
+        statistic: The centre over seeds; iqm is the interquartile mean.
+        log: Use logarithmic axes.
+        overwrite: Replace an existing figure.
+    """
+    from matplotlib.figure import Figure
+
+    results = jb.load(file)
+    path = _figure_path(figure, file.with_suffix(".png"), overwrite)
+    _print_table(results, statistic)
+    if notice := results.failure_notice():
+        print(notice)
+    drawing, scale = Figure(figsize=(7, 4.5), layout="constrained"), "log" if log else "linear"
+    _draw_regret(results, drawing.subplots(), scale, statistic)
+    _save(drawing, path)
+
+
+def _draw_regret(results: jb.Results, ax: "Axes", scale: str, statistic: Statistic) -> None:
+    cells = Cells.of(results.data)
+    if (count := len(cells.labels)) > plots.MAX_SERIES:
+        cells = cells.take(estimate(cells.final, statistic).value.argsort()[:_SHOWN])
+        ax.set_title(f"The {_SHOWN} lowest of {count:,} configurations")
+    scales = {"xscale": scale, "yscale": scale}
+    plots.curves(cells, ax, False, scales, statistic=statistic, confidence=0.95)
+
+
+def _print_table(results: jb.Results, statistic: Statistic) -> None:
+    print(f"{NAMES[statistic]} final regret, with its 95% interval:")
+    print(results.summary(statistic).to_string(float_format=format_figure))
+
+
+def _figure_path(chosen: Path | None, default: Path, overwrite: bool) -> Path:
+    """Return where the figure goes, failing now rather than after the work."""
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if chosen is None:
+        numbered = (default.with_stem(f"{default.stem}-{n}") for n in itertools.count(2))
+        return next(p for p in itertools.chain([default], numbered) if overwrite or not p.exists())
+    if chosen.exists() and not overwrite:
+        raise FileExistsError(f"--figure {chosen} exists; choose another, or pass --overwrite")
+    if not chosen.parent.is_dir():
+        raise FileNotFoundError(f"--figure {chosen}: {chosen.parent} is not a folder; create it")
+    if chosen.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"--figure {chosen} has no known format; end it in .png, .pdf or .svg")
+    return chosen
+
+
+def _save(figure: "Figure", path: Path) -> None:
+    figure.savefig(path, dpi=150)
+    print(f"\nSaved the figure to {path}")
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run a subcommand. A mistake in the input ends in one line and a non-zero exit."""
+    try:
+        tyro.extras.subcommand_cli_from_dict(
+            {"demo": demo, "report": report},
+            prog="jaxbandits",
+            description="A JAX-native bandit simulator.",
+            args=args,
+        )
+    except (ValueError, OSError, MemoryError) as error:
+        sys.exit(f"jaxbandits: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Runs agents on environments, knowing only their contracts."""

@@ -1,0 +1,141 @@
+"""One trial: its start, one round, and a stretch of rounds."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.random import fold_in
+from jaxtyping import Array, PRNGKeyArray
+
+from jaxbandits.core import (
+    Agent,
+    ArmsSpec,
+    Cause,
+    Environment,
+    Feedback,
+    Health,
+    Observation,
+    Scene,
+)
+from jaxbandits.core.agent import split_step_key
+from jaxbandits.core.health import is_valid_action
+from jaxbandits.engine.checks import check_action, check_state
+from jaxbandits.engine.recording import Recording, Snapshot
+from jaxbandits.engine.streams import Streams
+from jaxbandits.numerics.batching import scan_spans
+from jaxbandits.numerics.summation import CompensatedSum
+from jaxbandits.numerics.types import Index
+
+
+class Setup(NamedTuple):
+    """All that decides a trial."""
+
+    agent: Agent
+    env: Environment
+    horizon: Index
+    key: PRNGKeyArray
+
+
+class Progress(NamedTuple):
+    """All that a trial carries from one round to the next.
+
+    Attributes:
+        latest: The last action and its outcome, if a recorder may want them.
+    """
+
+    state: Any
+    regret: CompensatedSum
+    health: Health
+    latest: tuple[Array, Array] | None
+
+
+class World(NamedTuple):
+    """A setup, with what follows from it and never changes."""
+
+    setup: Setup
+    streams: Streams
+    instance: Any
+
+    @classmethod
+    def of(cls, setup: Setup) -> "World":
+        """Derive the streams and draw the problem instance."""
+        streams = Streams.of(setup.key)
+        return cls(setup, streams, setup.env.draw_instance(streams.instance))
+
+    def scene(self, t: Index) -> Scene:
+        """Return the scene of round t, counted from 0."""
+        return self.setup.env.observe(self.instance, fold_in(self.streams.scene, t), jnp.int32(t))
+
+
+def blank_play(setup: Setup) -> tuple[Array, Array]:
+    """Return zeros in the shape of an action and its outcome."""
+    spec = setup.env.spec(setup.horizon)
+    if isinstance(spec, ArmsSpec):
+        return jnp.int32(0), jnp.zeros(spec.num_objectives)
+    return jnp.zeros(spec.domain.dim), jnp.zeros(())
+
+
+def start(setup: Setup, recording: Recording) -> Progress:
+    """Return a trial before its first round."""
+    state = setup.agent.init(Streams.of(setup.key).init, setup.env.spec(setup.horizon))
+    # Weakly typed leaves would change type in the first round, and be traced twice.
+    state = jax.tree.map(lambda leaf: jnp.asarray(leaf, jax.typeof(leaf).dtype), state)
+    latest = blank_play(setup) if recording.recorders else None
+    return Progress(state, CompensatedSum.zero(), Health.start(), latest)
+
+
+def _play_round(world: World, t: Array, progress: Progress) -> Progress:
+    """Choose, then learn. Round after round, these are the calls and keys of a scan over `step`.
+
+    Cut here, the loop needs no placeholder for the first feedback and no second copy of
+    `update`, and a failure or a record belongs to the round that caused it.
+    """
+    (agent, env, horizon, _), streams, instance = world
+    _, select_key = split_step_key(fold_in(streams.step, t))
+    update_key, _ = split_step_key(fold_in(streams.step, t + 1))
+
+    spec, scene = env.spec(horizon), world.scene(t)
+    obs = Observation(t, scene.context, scene.weights)
+    state, action = agent.select(progress.state, select_key, obs)
+    check_action(agent, action, spec)
+    outcome, gap = env.respond(instance, fold_in(streams.noise, t), scene, action.value)
+    state = agent.update(state, update_key, Feedback(t, scene.context, action, outcome))
+    check_state(agent, progress.state, state)
+
+    regret = progress.regret.add(gap)
+    passed = {
+        Cause.INVALID_ACTION: is_valid_action(action.value, spec, scene.context),
+        Cause.NON_FINITE_OUTCOME: jnp.isfinite(outcome).all(),
+        Cause.NON_FINITE_REGRET: jnp.isfinite(regret.total),
+        Cause.NON_FINITE_STATE: agent.is_healthy(state),
+    }
+    latest = progress.latest and jax.tree.map(
+        lambda old, new: jnp.asarray(new, old.dtype), progress.latest, (action.value, outcome)
+    )
+    return Progress(state, regret, progress.health.note(t + 1, passed), latest)
+
+
+def _mask(failed: Array, value: Array) -> Array:
+    filler = jnp.nan if jnp.issubdtype(value.dtype, jnp.inexact) else -1
+    return jnp.where(failed, jnp.asarray(filler).astype(value.dtype), value)
+
+
+def take_records(
+    recording: Recording, world: World, round: Array, progress: Progress
+) -> dict[str, Array]:
+    """Return regret and the other records after this round, masked if the trial has failed."""
+    records = {"regret": progress.regret.total}
+    if progress.latest is not None:
+        context, weights, _ = world.scene(round - 1)
+        trial = (round, world.setup.agent, progress.state, world.instance, context, weights)
+        records |= recording.take(Snapshot(*trial, *progress.latest, progress.regret.total))
+    return {name: _mask(progress.health.failed, value) for name, value in records.items()}
+
+
+def advance(
+    setup: Setup, progress: Progress, marks: Array, wanted: Array, recording: Recording
+) -> tuple[Progress, dict[str, Array]]:
+    """Play from round `marks[0]` to `marks[-1]`, recording at the first `wanted` later marks."""
+    emit = functools.partial(take_records, recording)
+    return scan_spans(_play_round, emit, marks, wanted, World.of(setup), progress)

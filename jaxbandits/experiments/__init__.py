@@ -1,0 +1,1 @@
+"""Experiments, written against the public names only."""
