@@ -85,14 +85,14 @@ def scan_spans(
     """
 
     def run(body: Any, emit: Any, marks: Array, wanted: Array, inputs: Any, carry: Tree) -> Any:
-        def span(carry: Tree, index: Array) -> tuple[Tree, Any]:
-            stop = marks[index + 1]
-            carry = lax.fori_loop(marks[index], stop, functools.partial(body, inputs), carry)
+        def span(carry: Tree, bounds: tuple[Array, Array, Array]) -> tuple[Tree, Any]:
+            start, stop, is_wanted = bounds
+            carry = lax.fori_loop(start, stop, functools.partial(body, inputs), carry)
             record = functools.partial(emit, inputs, stop, carry)
             blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(record))
-            return carry, lax.cond(index < wanted, record, lambda: blank)
+            return carry, lax.cond(is_wanted, record, lambda: blank)
 
-        return lax.scan(span, carry, jnp.arange(len(marks) - 1))
+        return lax.scan(span, carry, (marks[:-1], marks[1:], jnp.arange(len(marks) - 1) < wanted))
 
     spans = custom_vmap(lambda *args: run(body, emit, *args))
     small = is_small(carry)
