@@ -1,0 +1,40 @@
+"""Settings for the tests, and for the examples in docstrings."""
+
+import gc
+
+import hypothesis
+import jax
+import jax.extend.backend
+import matplotlib
+import pytest
+
+# Two devices, so that every run is sharded as it would be on several cores or accelerators.
+jax.config.update("jax_num_cpu_devices", 2)
+matplotlib.use("Agg")
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    from matplotlib import pyplot
+
+    pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def _bound_executables():
+    """Each compiled kernel maps memory, and a process may hold only some 65,000 mappings."""
+    yield
+    if len(jax.extend.backend.get_backend().live_executables()) > 150:
+        jax.clear_caches()
+        gc.collect()
