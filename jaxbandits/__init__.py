@@ -8,6 +8,7 @@
 """
 
 from jaxbandits import agents, datasets, domains, envs, preferences, scalarizations
+from jaxbandits.agents.convex.ronm import ConstraintWarning
 from jaxbandits.core import (
     Action,
     Agent,
@@ -25,18 +26,18 @@ from jaxbandits.core import (
 )
 from jaxbandits.engine.devices import use_all_cores
 from jaxbandits.engine.recording import Snapshot
-from jaxbandits.engine.run import FailedTrialsWarning, run
+from jaxbandits.engine.run import FailedTrialsWarning, StrandedTrialsWarning, run
 from jaxbandits.engine.simulate import Trial, simulate
 from jaxbandits.envs import losses, noise
 from jaxbandits.results import Results, load, merge
-
-__version__ = "0.1.0"
+from jaxbandits.version import __version__
 
 __all__ = [
     "Action",
     "Agent",
     "ArmsSpec",
     "Cause",
+    "ConstraintWarning",
     "Context",
     "ConvexSpec",
     "Environment",
@@ -46,7 +47,9 @@ __all__ = [
     "Results",
     "Scene",
     "Snapshot",
+    "StrandedTrialsWarning",
     "Trial",
+    "__version__",
     "agents",
     "best_arm",
     "datasets",

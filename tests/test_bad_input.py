@@ -36,7 +36,42 @@ def sweep(grid, **options):
     return run(RONM(), bowl(), 10, grid=grid, **options)
 
 
+def custom(noise=None, **constants):
+    loss = jb.losses.Function(lambda x: x @ x, **constants)
+    return jb.envs.ConvexBandit(loss, BALL, noise or jb.noise.Constant())
+
+
+SQUARE = [[1, 0], [-1, 0], [0, 1], [0, -1]]
 MISTAKES = {
+    r"so it is empty; relax": lambda: jb.domains.Polytope(SQUARE, [1, -2, 1, 1]),
+    r"coordinate 1 is unbounded below; add": lambda: jb.domains.Polytope(SQUARE[:3], [1, 1, 1]),
+    r"no interior, as coordinate 0": lambda: jb.domains.Polytope(SQUARE, [1, -1, 1, 1]),
+    r"no interior, as it lies in a hyperplane": lambda: jb.domains.Polytope(
+        [*SQUARE, [1, 1], [-1, -1]], [1, 1, 1, 1, 0, 0]
+    ),
+    r"4 rows but bounds has 3": lambda: jb.domains.Polytope(SQUARE, [1, 1, 1]),
+    r"low\[1\]=5.0 is not below high\[1\]=2.0": lambda: jb.domains.Box([0, 5], [1, 2]),
+    r"high\[0\] is inf": lambda: jb.domains.Box([0], [np.inf]),
+    r"matrix is not positive definite: .* -1": lambda: jb.domains.Ellipsoid([[1, 2], [2, 1]]),
+    r"curvature is not symmetric": lambda: jb.losses.Quadratic(curvature=[[2, 1], [0, 2]]),
+    r"curvature has 3 entries": lambda: jb.envs.ConvexBandit(
+        jb.losses.Quadratic(curvature=np.eye(3)), BALL
+    ),
+    r"RONM needs the loss's growth, .* growth= .*ONM needs no": lambda: run(
+        RONM(), custom(lipschitz=2), 9
+    ),
+    r"ONM needs the loss's lipschitz": lambda: run(jb.agents.ONM(), custom(), 9),
+    r"needs the loss's strong_convexity": lambda: run(
+        RONM(extension="strongly_convex"), custom(lipschitz=2, growth=2), 9
+    ),
+    r"Vanishing noise needs the loss's minimizer": lambda: custom(jb.noise.Vanishing()),
+    r"Multiplicative noise .* lipschitz and minimum": lambda: custom(jb.noise.Multiplicative()),
+    r"returns shape \(2,\) for a point": lambda: jb.envs.ConvexBandit(
+        jb.losses.Function(abs), BALL
+    ),
+    r"LinUCBVN needs jb.losses.Linear": lambda: run(jb.agents.LinUCBVN(), bowl(), 9),
+    r"TwoQuery needs noise whose level grows": lambda: run(jb.agents.TwoQuery(), custom(), 9),
+    r"is not pure": lambda: jb.envs.Qubit([0.5, 0, 0]),
     r"agent=RONM solves convex .* env=Ladder .* use .*LinUCB": lambda: run(RONM(), Ladder(), 9),
     r"agent=LinUCB solves arms .* use .*RONM": lambda: jb.simulate(LinUCB(), bowl(), KEY, 9),
     r"agents is the class RONM; call it": lambda: run(RONM, bowl(), 9),
@@ -68,9 +103,6 @@ MISTAKES = {
     r"num_arms=0 is out of range": lambda: jb.envs.CosineRewards(num_arms=0),
     r"minimizer has 3 entries, .* dim=2": lambda: jb.envs.ConvexBandit(
         jb.losses.Quadratic([0, 0, 0]), BALL
-    ),
-    r"lies 5 from the centre .* move it": lambda: jb.envs.ConvexBandit(
-        jb.losses.Quadratic([3, 4]), BALL
     ),
     r"gradient that is not zero": lambda: jb.envs.ConvexBandit(jb.losses.Linear([0, 0]), BALL),
     r"minimizer\[1\] is inf; drop or replace": lambda: jb.losses.Quadratic([0, np.inf]),

@@ -12,9 +12,13 @@ from jaxbandits import testing
 from tests.probes import Features, Ladder, Stay, bowl
 
 DIGITS = load_digits()
-PROBLEMS = {"arms": jb.envs.CosineRewards(dim=3, num_arms=4, num_objectives=2), "convex": bowl(3)}
+PROBLEMS = {
+    "arms": jb.envs.CosineRewards(dim=3, num_arms=4, num_objectives=2),
+    "convex": bowl(3),
+    "LinUCBVN": jb.envs.Qubit(),
+}
 ARGUMENTS = {
-    "ConvexBandit": (jb.losses.Linear([0.6, 0.8]), jb.domains.Ball(2, 3.0, [10.0, -5.0])),
+    "ConvexBandit": (jb.losses.Linear([0.6, 0.8]), jb.domains.Box([1, 10], [2, 500])),
     "TwoItemImages": (DIGITS.images[:50], DIGITS.target[:50]),
 }
 
@@ -26,10 +30,12 @@ def exported(module):
 
 def agent_cases():
     for name, cls in exported(jb.agents).items():
-        variants = {name: cls()} | ({f"{name}.paper": cls.paper()} if hasattr(cls, "paper") else {})
+        variants = {name: cls()}
+        if name in ("RONM", "MONeuralTS"):  # other `.paper()` variants take the same branches
+            variants[f"{name}.paper"] = cls.paper()
         for label, agent in variants.items():
             for kind in agent.kinds:
-                yield pytest.param(agent, PROBLEMS[kind], id=f"{label}-{kind}")
+                yield pytest.param(agent, PROBLEMS.get(name, PROBLEMS[kind]), id=f"{label}-{kind}")
 
 
 @pytest.mark.parametrize("check", testing.AGENT_CHECKS)

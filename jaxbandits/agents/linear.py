@@ -18,7 +18,7 @@ from jaxbandits.core import (
     field,
     static_field,
 )
-from jaxbandits.core.settings import number, one_of
+from jaxbandits.core.arguments import number, one_of
 from jaxbandits.numerics.linalg import matmul
 
 _MAX_ENTRIES = 2**28  # 1 GiB a trial in float32

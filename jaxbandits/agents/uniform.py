@@ -20,7 +20,7 @@ class Uniform(Agent):
     def select(self, state: Spec, key: PRNGKeyArray, obs: Observation) -> tuple[Spec, Action]:
         if isinstance(state, ArmsSpec):
             return state, Action(best_arm(key, jnp.zeros(state.num_arms), obs.context.available))
-        return state, Action(state.domain.midpoint + state.domain.draw(key))
+        return state, Action(state.domain.point_inside(state.domain.draw(key)))
 
     def update(self, state: Spec, key: PRNGKeyArray, feedback: Feedback) -> Spec:
         return state

@@ -1,11 +1,19 @@
 """The contract between agents, environments and the engine."""
 
 from jaxbandits.core.agent import Agent, best_arm
+from jaxbandits.core.domain import Domain
 from jaxbandits.core.environment import Environment, Scene
 from jaxbandits.core.health import Cause, Health
 from jaxbandits.core.messages import Action, Context, Feedback, Observation
 from jaxbandits.core.settings import Settings, field, static_field
-from jaxbandits.core.spec import ArmsSpec, ConvexSpec, Domain, Scalarization, Spec
+from jaxbandits.core.spec import (
+    ArmsSpec,
+    ConvexSpec,
+    LossConstants,
+    NoiseConstants,
+    Scalarization,
+    Spec,
+)
 
 __all__ = [
     "Action",
@@ -18,6 +26,8 @@ __all__ = [
     "Environment",
     "Feedback",
     "Health",
+    "LossConstants",
+    "NoiseConstants",
     "Observation",
     "Scalarization",
     "Scene",

@@ -45,7 +45,15 @@ class Agent(Settings, abc.ABC):
         return self.select(state, select_key, obs)
 
     def check(self, spec: Any) -> None:
-        """Raise if these settings cannot serve this problem. Runs before compiling."""
+        """Raise if these settings cannot serve this problem. Runs before compiling.
+
+        The spec's arrays have shapes but no values, unless `checks_values` and they are not traced.
+        """
+
+    @property
+    def checks_values(self) -> bool:
+        """Whether `check` reads the spec's numbers, which costs a small compilation."""
+        return False
 
     def diagnostics(self, state: Any) -> dict[str, Array]:
         """Return named views of the state, for `record="diagnostics"`."""
@@ -55,6 +63,14 @@ class Agent(Settings, abc.ABC):
         """Say whether the state is free of NaN. Runs every round, so large states override it."""
         spoilt = [jnp.isnan(x).any() for x in jax.tree.leaves(state) if _is_float(x)]
         return ~functools.reduce(jnp.logical_or, spoilt, jnp.bool(False))
+
+    def is_resolved(self, state: Any) -> Bool[Array, ""] | bool:
+        """Say whether the agent's exploration is still wider than rounding. Runs every round."""
+        return True
+
+    def is_stranded(self, state: Any, optimum: Array) -> Bool[Array, ""] | bool:
+        """Say whether the agent's search has closed in far from the point that it should find."""
+        return False
 
 
 def _is_float(leaf: Any) -> bool:

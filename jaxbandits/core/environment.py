@@ -26,6 +26,15 @@ class Environment(Settings, abc.ABC):
     def spec(self, horizon: Index) -> Spec:
         """Return what a learner may know. It holds for every instance."""
 
+    @property
+    def has_regret(self) -> bool:
+        """Whether the best value is known. If not, `respond` gives the loss in place of regret."""
+        return True
+
+    def optimum(self, instance: Any) -> Array | None:
+        """Return the best point of a convex problem, if it is known."""
+        return None
+
     def draw_instance(self, key: PRNGKeyArray) -> Any:
         """Draw what stays fixed through one trial."""
         return None

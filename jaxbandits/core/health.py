@@ -18,6 +18,7 @@ class Cause(enum.IntEnum):
     NON_FINITE_OUTCOME = 2
     NON_FINITE_REGRET = 3
     NON_FINITE_STATE = 4
+    RESOLUTION = 5
 
     @property
     def text(self) -> str:
@@ -31,6 +32,7 @@ _TEXT = {
     Cause.NON_FINITE_OUTCOME: "non-finite reward or loss",
     Cause.NON_FINITE_REGRET: "non-finite regret",
     Cause.NON_FINITE_STATE: "non-finite agent state",
+    Cause.RESOLUTION: "exploration below the float's resolution (use x64)",
 }
 
 
@@ -55,7 +57,7 @@ class Health(NamedTuple):
         """Whether the trial has failed."""
         return self.cause != Cause.NONE.value
 
-    def note(self, round: Int[Array, ""], passed: dict[Cause, Bool[Array, ""]]) -> Self:
+    def note(self, round: Int[Array, ""], passed: dict[Cause, Bool[Array, ""] | bool]) -> Self:
         """Note the first check that this round did not pass, unless an earlier round failed."""
         cause = jnp.int32(Cause.NONE)
         for candidate in sorted(passed, reverse=True):

@@ -1,42 +1,15 @@
 """What a learner may know about its problem: never the minimizer or the reward function."""
 
 import abc
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
+from jaxbandits.core.domain import Domain
 from jaxbandits.core.messages import Context
 from jaxbandits.core.settings import Settings, static_field
 from jaxbandits.numerics.types import Index, Real
-
-
-class Domain(Settings, abc.ABC):
-    """A convex set with an interior. Its methods take offsets from its centre."""
-
-    dim: int = static_field()
-
-    @property
-    @abc.abstractmethod
-    def midpoint(self) -> Float[Array, " d"]:
-        """The centre, in the user's coordinates."""
-
-    @property
-    @abc.abstractmethod
-    def outer_radius(self) -> Real:
-        """R, the largest distance from the centre."""
-
-    @abc.abstractmethod
-    def gauge(self, offset: Float[Array, " d"]) -> Float[Array, ""]:
-        """The Minkowski functional, pi: at most 1 inside the set, and more outside."""
-
-    @abc.abstractmethod
-    def draw(self, key: PRNGKeyArray) -> Float[Array, " d"]:
-        """An offset drawn uniformly from the set."""
-
-    @abc.abstractmethod
-    def project(self, offset: Float[Array, " d"], metric: Float[Array, "d d"]) -> Array:
-        """The nearest offset in the set, in the norm of a positive definite matrix."""
 
 
 class Scalarization(Settings, abc.ABC):
@@ -78,24 +51,64 @@ class ArmsSpec(Settings):
         )
 
 
+class LossConstants(NamedTuple):
+    """What is declared of a loss, in normalised coordinates. `None` is not known.
+
+    Attributes:
+        lipschitz: G, a bound on its slope over the domain.
+        growth: rho, such that f(z) - f(z*) >= rho |z - z*|^2 / 2. It may be 0.
+        strong_convexity: alpha, such that f(z) - alpha |z|^2 / 2 is convex.
+        sharpness: beta, such that f(z) - f(z*) >= beta |z - z*|^exponent.
+        exponent: The paper's l.
+        intercept: For a linear loss alone, its value at the domain's midpoint.
+    """
+
+    lipschitz: Any = None
+    growth: Any = None
+    strong_convexity: Any = None
+    sharpness: Any = None
+    exponent: Any = None
+    intercept: Any = None
+
+
+class NoiseConstants(NamedTuple):
+    """What is declared of the noise: its standard deviation is at most floor + slope |z - z*|.
+
+    Attributes:
+        slope: nu. The RONM paper has 1.
+        floor: 0 where the noise vanishes at the minimizer.
+        spread: The constants of E|y - y'|, for two queries at one point, seen as a loss; with the
+            slope of that quantity's own noise. `None` unless it is convex and least at z*.
+    """
+
+    slope: Real
+    floor: Real
+    spread: tuple[LossConstants, Real] | None = None
+
+
 class ConvexSpec(Settings):
     """Choose a point of a domain and get a loss; lower is better.
 
     Attributes:
         horizon: The number of rounds. It may be traced, so it must not set a shape.
         domain: Where actions lie.
-        lipschitz: G, a bound on the loss's slope over the domain.
-        growth: rho, such that f(x) - f(x*) >= rho |x - x*|^2 / 2.
-        noise_slope: nu, such that the noise's standard deviation is at most nu |x - x*|.
     """
 
     kind: ClassVar[str] = "convex"
 
     horizon: Index
     domain: Domain
-    lipschitz: Real
-    growth: Real
-    noise_slope: Real
+    loss: LossConstants
+    noise: NoiseConstants
+
+    def require(self, agent: object, *names: str, otherwise: str = "") -> None:
+        """Raise unless these constants of the loss are declared."""
+        for name in names:
+            if getattr(self.loss, name) is None:
+                raise ValueError(
+                    f"{type(agent).__name__} needs the loss's {name}, which is not declared; pass "
+                    f"{name}= to jb.losses.Function{otherwise}"
+                )
 
 
 Spec = ArmsSpec | ConvexSpec

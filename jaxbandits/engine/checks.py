@@ -29,14 +29,21 @@ def check_parts(agent: Any, env: Any) -> None:
     check_part("env", env, Environment, "jb.envs.CosineRewards()")
 
 
+@jax.jit
+def _spec(env: Environment, horizon: int) -> Spec:
+    return env.spec(horizon)
+
+
 def check_fit(agent: Agent, env: Environment, horizon: int) -> None:
     """Raise unless the agent can play this environment for this long."""
-    spec = jax.eval_shape(lambda env: env.spec(horizon), env).replace(horizon=horizon)
+    spec = (_spec if agent.checks_values else _spec.eval_shape)(env, horizon).replace(
+        horizon=horizon
+    )
     if spec.kind not in agent.kinds:
         fitting = sorted({cls.__name__ for cls in _public_agents(Agent) if spec.kind in cls.kinds})
         raise TypeError(
             f"agent={type(agent).__name__} solves {' and '.join(agent.kinds)} problems, but "
-            f"env={type(env).__name__} is of the kind {spec.kind!r}; use {' or '.join(fitting)}"
+            f"env={type(env).__name__} is of the kind {spec.kind!r}; use {', '.join(fitting)}"
         )
     agent.check(spec)
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxbandits.core import Agent, Environment, Settings
-from jaxbandits.core.settings import integer, suggest
+from jaxbandits.core.arguments import integer, suggest
 from jaxbandits.engine.checks import check_part
 
 Changes = Mapping[str, Any]

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxbandits.core import Agent, Context
-from jaxbandits.core.settings import suggest
+from jaxbandits.core import Agent, Context, Environment
+from jaxbandits.core.arguments import suggest
 
 Rounds = Iterable[int] | Literal["all"] | None
 
@@ -51,6 +51,7 @@ class Snapshot(NamedTuple):
     Attributes:
         round: The round's number, counted from 1.
         agent: The agent.
+        env: The environment.
         state: Its state, after learning from this round.
         instance: The problem instance, which the agent never sees.
         context: The round's context.
@@ -62,6 +63,7 @@ class Snapshot(NamedTuple):
 
     round: Int[Array, ""]
     agent: Agent
+    env: Environment
     state: Any
     instance: Any
     context: Context
@@ -74,13 +76,23 @@ class Snapshot(NamedTuple):
 Recorder = Callable[[Snapshot], Any]
 Record = str | Mapping[str, Recorder] | Iterable[str | Mapping[str, Recorder]]
 
+
+def _diagnostics(snapshot: Snapshot) -> dict[str, Array]:
+    """Return the agent's diagnostics, and distances to the best point if that is known."""
+    own = snapshot.agent.diagnostics(snapshot.state)
+    if (optimum := snapshot.env.optimum(snapshot.instance)) is None:
+        return own
+    points = {"action": snapshot.action} | ({"mean": own["mean"]} if "mean" in own else {})
+    return own | {f"{name}_distance": jnp.linalg.norm(x - optimum) for name, x in points.items()}
+
+
 _BUILT_IN: dict[str, Recorder] = {
     "action": lambda snapshot: snapshot.action,
     "outcome": lambda snapshot: snapshot.outcome,
-    "diagnostics": lambda snapshot: snapshot.agent.diagnostics(snapshot.state),
+    "diagnostics": _diagnostics,
 }
 _RESERVED = {"agent", "config", "horizon", "seed", "round", "record", "regret", "final_state"}
-_RESERVED |= {"env", "failed", "failed_round", "failed_cause", *_BUILT_IN}
+_RESERVED |= {"env", "loss", "stranded", "failed", "failed_round", "failed_cause", *_BUILT_IN}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from jaxbandits.core import Agent, Environment
-from jaxbandits.core.settings import integer, number, optional
+from jaxbandits.core.arguments import integer, number, optional
 from jaxbandits.engine import devices, sizing
 from jaxbandits.engine.assemble import assemble, cell_coordinates
 from jaxbandits.engine.checkpoint import Checkpoint
@@ -30,6 +30,10 @@ _MAX_SEED = 2**32 - 1
 
 class FailedTrialsWarning(RuntimeWarning):
     """Some trials of a run went non-finite, or played an invalid action."""
+
+
+class StrandedTrialsWarning(RuntimeWarning):
+    """Some trials of a convex problem ended with a narrow search, far from the minimum."""
 
 
 def run(
@@ -88,8 +92,9 @@ def run(
     rounds = check_rounds(rounds, horizons[0])
     groups = group_cells(cells, recording, devices.mesh(), root_seed)
     for group in groups:
-        name, _, agent, varied_env, length = cells[group.cells[0]]
-        check_fit(agent, varied_env, length)
+        name, _, agent, *_ = cells[group.cells[0]]
+        for place in group.cells if agent.checks_values else group.cells[:1]:
+            check_fit(cells[place].agent, cells[place].env, cells[place].horizon)
         size = sizing.choose_batch_size(group.shapes, len(group.cells) * len(seeds), batch_size)
         sizing.check_batch_fits(name, group.shapes, size)
     schedules = _schedules(rounds, horizons, len(cells) * len(seeds))
@@ -126,6 +131,14 @@ def run(
     results = Results(data, description, structures)
     if (notice := results.failure_notice()) is not None:
         warnings.warn(notice, FailedTrialsWarning, stacklevel=2)
+    if stranded := int(data["stranded"].sum()):
+        warnings.warn(
+            f"{stranded:,} of {data['stranded'].size:,} trials look stranded: their search closed "
+            "in far from the minimum (see results.data['stranded']). Usually the loss's growth "
+            "constant is overstated, or the noise understated",
+            StrandedTrialsWarning,
+            stacklevel=2,
+        )
     return results
 
 

@@ -9,27 +9,35 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxbandits.core import Agent, Environment, Health, Settings, static_field
-from jaxbandits.core.settings import integer
+from jaxbandits.core.arguments import integer
 from jaxbandits.engine import trial
 from jaxbandits.engine.checks import check_fit, check_parts
 from jaxbandits.engine.recording import Record, Recording, Rounds, check_rounds, recorded_rounds
+from jaxbandits.results.cells import NO_REGRET
 
 
 class Trial(Settings):
     """What `simulate` returns. Under `vmap`, each array gains the batch's axes.
 
     Attributes:
-        regret: Cumulative pseudo-regret at each of `rounds`; NaN from a failure on.
         health: The round and the cause of the first failure.
-        records: What `record` asked for, at each of `rounds`.
+        stranded: Whether a convex search closed in far from the minimum.
+        records: Cumulative "regret" or "loss", and what `record` asked for, at each of `rounds`.
         final_state: The agent's last state, if `record` asked for it.
     """
 
-    regret: Float[Array, "*batch rounds"]
     health: Health
+    stranded: Bool[Array, "*batch"]
     records: dict[str, Array]
     final_state: Any
     schedule: tuple[Rounds, int] = static_field()
+
+    @property
+    def regret(self) -> Float[Array, "*batch rounds"]:
+        """Cumulative pseudo-regret at each of `rounds`; NaN from a failure on."""
+        if "regret" not in self.records:
+            raise ValueError(f"{NO_REGRET}, or read trial.records['loss']")
+        return self.records["regret"]
 
     @property
     def rounds(self) -> np.ndarray:
@@ -98,4 +106,4 @@ def _simulate(
         setup, trial.start(setup, recording), jnp.asarray(marks), jnp.int32(len(marks)), recording
     )
     final_state = progress.state if recording.final_state else None
-    return Trial(records.pop("regret"), progress.health, records, final_state, schedule)
+    return Trial(progress.health, progress.stranded, records, final_state, schedule)

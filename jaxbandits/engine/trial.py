@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.random import fold_in
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Bool, PRNGKeyArray
 
 from jaxbandits.core import (
     Agent,
@@ -41,12 +41,14 @@ class Progress(NamedTuple):
     """All that a trial carries from one round to the next.
 
     Attributes:
+        stranded: Whether the agent looked stranded when it last paused.
         latest: The last action and its outcome, if a recorder may want them.
     """
 
     state: Any
     regret: CompensatedSum
     health: Health
+    stranded: Bool[Array, ""]
     latest: tuple[Array, Array] | None
 
 
@@ -82,7 +84,7 @@ def start(setup: Setup, recording: Recording) -> Progress:
     # Weakly typed leaves would change type in the first round, and be traced twice.
     state = jax.tree.map(lambda leaf: jnp.asarray(leaf, jax.typeof(leaf).dtype), state)
     latest = blank_play(setup) if recording.recorders else None
-    return Progress(state, CompensatedSum.zero(), Health.start(), latest)
+    return Progress(state, CompensatedSum.zero(), Health.start(), jnp.bool(False), latest)
 
 
 def _play_round(world: World, t: Array, progress: Progress) -> Progress:
@@ -109,11 +111,12 @@ def _play_round(world: World, t: Array, progress: Progress) -> Progress:
         Cause.NON_FINITE_OUTCOME: jnp.isfinite(outcome).all(),
         Cause.NON_FINITE_REGRET: jnp.isfinite(regret.total),
         Cause.NON_FINITE_STATE: agent.is_healthy(state),
+        Cause.RESOLUTION: agent.is_resolved(state),
     }
     latest = progress.latest and jax.tree.map(
         lambda old, new: jnp.asarray(new, old.dtype), progress.latest, (action.value, outcome)
     )
-    return Progress(state, regret, progress.health.note(t + 1, passed), latest)
+    return Progress(state, regret, progress.health.note(t + 1, passed), progress.stranded, latest)
 
 
 def _mask(failed: Array, value: Array) -> Array:
@@ -125,10 +128,11 @@ def take_records(
     recording: Recording, world: World, round: Array, progress: Progress
 ) -> dict[str, Array]:
     """Return regret and the other records after this round, masked if the trial has failed."""
-    records = {"regret": progress.regret.total}
+    agent, env, *_ = world.setup
+    records = {"regret" if env.has_regret else "loss": progress.regret.total}
     if progress.latest is not None:
         context, weights, _ = world.scene(round - 1)
-        trial = (round, world.setup.agent, progress.state, world.instance, context, weights)
+        trial = (round, agent, env, progress.state, world.instance, context, weights)
         records |= recording.take(Snapshot(*trial, *progress.latest, progress.regret.total))
     return {name: _mask(progress.health.failed, value) for name, value in records.items()}
 
@@ -137,5 +141,9 @@ def advance(
     setup: Setup, progress: Progress, marks: Array, wanted: Array, recording: Recording
 ) -> tuple[Progress, dict[str, Array]]:
     """Play from round `marks[0]` to `marks[-1]`, recording at the first `wanted` later marks."""
-    emit = functools.partial(take_records, recording)
-    return scan_spans(_play_round, emit, marks, wanted, World.of(setup), progress)
+    world, emit = World.of(setup), functools.partial(take_records, recording)
+    progress, records = scan_spans(_play_round, emit, marks, wanted, world, progress)
+    if (optimum := setup.env.optimum(world.instance)) is not None:
+        stranded = setup.agent.is_stranded(progress.state, optimum) & ~progress.health.failed
+        progress = progress._replace(stranded=jnp.asarray(stranded))
+    return progress, records

@@ -7,7 +7,7 @@ import jax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.core import ArmsSpec, Context, Environment, Scalarization, Scene, field
-from jaxbandits.core.settings import instance_of
+from jaxbandits.core.arguments import instance_of
 from jaxbandits.numerics.types import Index
 from jaxbandits.preferences import Preference, UniformSimplex
 from jaxbandits.scalarizations import Linear

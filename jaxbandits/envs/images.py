@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.core import Context, field, static_field
-from jaxbandits.core.settings import finite_array, integer, optional
+from jaxbandits.core.arguments import finite_array, integer, optional
 from jaxbandits.envs.arms import ArmsEnvironment
 from jaxbandits.numerics.types import Index
 

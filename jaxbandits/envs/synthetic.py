@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.core import Context, field, static_field
-from jaxbandits.core.settings import integer, number
+from jaxbandits.core.arguments import integer, number
 from jaxbandits.envs.arms import ArmsEnvironment
 from jaxbandits.numerics import sampling
 from jaxbandits.numerics.batching import compute_once

@@ -6,6 +6,7 @@ second form, written out row by row on arrays whose last axis is the batch.
 
 import functools
 import operator
+from collections.abc import Iterable
 
 import jax.numpy as jnp
 from jax import lax
@@ -63,6 +64,37 @@ def norm(vector: Vector) -> Scalar:
 def vecmat(vector: Vector, matrix: Matrix) -> Vector:
     """Return M^T v."""
     return matmul(vector, matrix)
+
+
+def _wide_largest(entries: Iterable[Array]) -> Array:
+    return compute_once(functools.reduce(jnp.maximum, entries))
+
+
+def _diagonal(matrix: Array) -> list[Array]:
+    return [matrix[i, i] for i in range(len(matrix))]
+
+
+@with_wide_kernel(_wide_largest)
+def largest(vector: Vector) -> Scalar:
+    """Return the largest entry."""
+    return vector.max()
+
+
+@with_wide_kernel(lambda matrix: _wide_largest(_diagonal(matrix)))
+def largest_diagonal(matrix: Matrix) -> Scalar:
+    """Return the largest entry of the diagonal."""
+    return matrix.diagonal().max()
+
+
+def _wide_least_pivot(factor: Array, matrix: Array, ridge: Array) -> Array:
+    pairs = zip(_diagonal(factor), _diagonal(matrix), strict=True)
+    return -_wide_largest(-(pivot**2) / (entry + ridge) for pivot, entry in pairs)
+
+
+@with_wide_kernel(_wide_least_pivot)
+def least_pivot(factor: Matrix, matrix: Matrix, ridge: Scalar) -> Scalar:
+    """Return the least share of a diagonal entry of M + r I that its Cholesky factor F kept."""
+    return (factor.diagonal() ** 2 / (matrix.diagonal() + ridge)).min()
 
 
 @with_wide_kernel(_wide_cholesky)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxbandits.numerics import linalg
 from jaxbandits.numerics.batching import batch_last, compute_once
 
 
@@ -19,6 +20,12 @@ def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "..."
     """Draw the numbers of `jax.random.normal`, several times faster for short vectors in `vmap`."""
     lowest = -1 + float(jnp.finfo(jnp.result_type(float)).epsneg)
     return _normal_quantile(jax.random.uniform(key, shape, minval=lowest, maxval=1))
+
+
+def direction(key: PRNGKeyArray, size: int) -> Float[Array, " size"]:
+    """Draw a unit vector, uniformly."""
+    point = normal(key, (size,))
+    return linalg.add_scaled(0 * point, 1 / linalg.norm(point), point)
 
 
 def simplex(key: PRNGKeyArray, size: int) -> Float[Array, " size"]:

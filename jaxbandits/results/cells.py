@@ -5,12 +5,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from jaxbandits.core.settings import suggest
+from jaxbandits.core.arguments import suggest
 from jaxbandits.results.description import coordinate
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+
+
+NO_REGRET = (
+    "regret is unavailable, because the loss's minimum is not known; pass minimum= or minimizer= "
+    "to jb.losses.Function"
+)
+
+
+def measure(data: "xr.Dataset") -> str:
+    """Return the name of what was summed: "regret", or "loss" where regret is unavailable."""
+    return "regret" if "regret" in data else "loss"
 
 
 class Cells(NamedTuple):
@@ -21,19 +32,21 @@ class Cells(NamedTuple):
         rounds: Its recorded rounds, [cell, round].
         regret: [cell, seed, round].
         failed: [cell, seed].
+        measure: What `regret` holds: "regret", or "loss" in its place.
     """
 
     labels: "pd.DataFrame"
     rounds: np.ndarray
     regret: np.ndarray
     failed: np.ndarray
+    measure: str
 
     @classmethod
     def of(cls, data: "xr.Dataset") -> Self:
         """Flatten the grid."""
         import pandas as pd
 
-        regret = data["regret"]
+        regret = data[measure(data)]
         layout, times = regret.isel(seed=0, drop=True), regret.dims[-1]
         grid = layout.isel({times: 0}, drop=True)
         names = [name for name in grid.coords if name not in ("round", "config")]
@@ -48,6 +61,7 @@ class Cells(NamedTuple):
             spread("round", layout).reshape(grid.size, -1),
             regret.values.reshape(grid.size, *regret.shape[-2:]),
             data["failed"].values.reshape(grid.size, -1),
+            measure(data),
         )
 
     @property
@@ -58,7 +72,9 @@ class Cells(NamedTuple):
     def take(self, rows: np.ndarray) -> Self:
         """Return these rows."""
         labels = self.labels.iloc[rows].reset_index(drop=True)
-        return type(self)(labels, self.rounds[rows], self.regret[rows], self.failed[rows])
+        return type(self)(
+            labels, self.rounds[rows], self.regret[rows], self.failed[rows], self.measure
+        )
 
     def check_key(self, key: str) -> None:
         """Raise unless `key` is "agent" or a key of the grid."""

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import jax
 import numpy as np
 
-from jaxbandits.core.settings import one_of
+from jaxbandits.core.arguments import one_of
 from jaxbandits.results import files, plots, states, tables
-from jaxbandits.results.cells import Cells
+from jaxbandits.results.cells import NO_REGRET, Cells, measure
 from jaxbandits.results.description import Description, check_same_run
 from jaxbandits.results.statistics import Method, Statistic
 
@@ -34,8 +34,9 @@ class Results:
     A statistic over a failed trial is NaN.
 
     Attributes:
-        data: `regret` (cumulative pseudo-regret), `failed`, `failed_round`, `failed_cause` and
-            whatever else was recorded.
+        data: `regret` (cumulative pseudo-regret), `failed`, `failed_round`, `failed_cause`,
+            `stranded` and whatever else was recorded. Where the least loss is not known, `loss`
+            (cumulative) stands in for `regret`, here and in tables and plots.
         description: The configuration, library versions and device.
     """
 
@@ -192,8 +193,10 @@ class Results:
         files.write(Path(path).expanduser(), self.data, self.description)
 
     def _heading(self) -> str:
-        sizes = " x ".join(f"{n:,} {dim}" for dim, n in self.data["regret"].sizes.items())
-        return f"Results ({sizes}): mean final regret, with its 95% interval"
+        name = measure(self.data)
+        sizes = " x ".join(f"{n:,} {dim}" for dim, n in self.data[name].sizes.items())
+        heading = f"Results ({sizes}): mean final {name}, with its 95% interval"
+        return heading if name == "regret" else f"{heading} ({NO_REGRET})"
 
     def __repr__(self) -> str:
         table = self.summary().to_string(max_rows=60, float_format=format_figure)

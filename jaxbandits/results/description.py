@@ -14,8 +14,10 @@ from typing import Any, TypedDict
 import jax
 import numpy as np
 
+from jaxbandits.version import __version__
+
 _MAX_LISTED = 64  # longer arrays are described by a hash
-_LIBRARIES = ("jaxbandits", "jax", "jaxlib", "flax", "optax", "numpy")
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy")
 
 
 class Description(TypedDict):
@@ -85,7 +87,8 @@ def coordinate(values: list[Any]) -> np.ndarray:
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    return {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    others = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {"jaxbandits": __version__, **others}
 
 
 def software() -> dict[str, Any]:
@@ -124,7 +127,7 @@ def check_same_run(
         )
     if not (edited := [path for path, *_ in _differences(first["code"], second["code"], "")]):
         return
-    tracers = (*_LIBRARIES[:-1], "device")
+    tracers = ("jaxbandits", "jax", "jaxlib", "flax", "optax", "device")
     if changed := [key for key in tracers if first["software"][key] != second["software"][key]]:
         warnings.warn(
             f"{changed[0]} differs between {names[0]} and {names[1]}, so edits to the code of "

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Okabe and Ito's colour-blind-safe palette, less the yellow that is faint on white.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
-MAX_SERIES = len(_COLOURS) * len(_DASHES)
+MAX_SERIES = len(COLOURS) * len(_DASHES)
 
 
 def _axes(ax: "Axes | None", series: int = 1) -> "Axes":
@@ -51,7 +51,7 @@ def _draw_bands(
     lines, names = [], []
     for index, (name, x, values) in enumerate(series):
         centre, low, high = estimate(values, statistic, confidence)
-        colour, dashes = _COLOURS[index % len(_COLOURS)], _DASHES[index // len(_COLOURS)]
+        colour, dashes = COLOURS[index % len(COLOURS)], _DASHES[index // len(COLOURS)]
         lines += ax.plot(x, centre, color=colour, linestyle=dashes, marker=marker, label=name)
         ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
         names.append(name)
@@ -80,7 +80,9 @@ def curves(
         return _series_name(cells, labels, row), rounds, values
 
     ax.set(
-        xlabel="round", ylabel="regret per round" if per_round else "cumulative regret", **scales
+        xlabel="round",
+        ylabel=f"{cells.measure} per round" if per_round else f"cumulative {cells.measure}",
+        **scales,
     )
     _draw_bands(
         ax, (series(*item) for item in enumerate(cells.labels.to_dict("records"))), **options
@@ -105,9 +107,9 @@ def spread(cells: Cells, ax: "Axes | None", xscale: str) -> "Axes":
         flierprops={"markersize": 2, "alpha": 0.5},
     )
     for index, box in enumerate(boxes["boxes"]):
-        box.set_facecolor((_COLOURS[index % len(_COLOURS)], 0.5))
+        box.set_facecolor((COLOURS[index % len(COLOURS)], 0.5))
     ax.invert_yaxis()
-    ax.set(xscale=xscale, xlabel="final regret", ylabel="agent")
+    ax.set(xscale=xscale, xlabel=f"final {cells.measure}", ylabel="agent")
     seeds = cells.final.shape[1]
     ax.set_title(f"{seeds:,} seeds; box: quartiles; whiskers: 5% to 95%", fontsize="small")
     ax.grid(alpha=0.25, axis="x")
@@ -155,7 +157,7 @@ def sensitivity(cells: Cells, key: str, ax: "Axes | None", yscale: str, **option
         ax.set_xticks(range(len(values)), map(_tick, values))
     elif values[0] > 0 and values[-1] >= 10 * values[0]:
         ax.set_xscale("log")
-    ax.set(xlabel=_literal(key), ylabel="final regret", yscale=yscale)
+    ax.set(xlabel=_literal(key), ylabel=f"final {cells.measure}", yscale=yscale)
     _draw_bands(ax, series, marker="o", **options)
     return ax
 
@@ -182,6 +184,6 @@ def heatmap(cells: Cells, x: str, y: str, ax: "Axes | None", statistic: Statisti
     ax.set_xticks(range(len(columns)), map(_tick, columns), rotation=45 if len(columns) > 6 else 0)
     ax.set_yticks(range(len(rows)), map(_tick, rows))
     ax.set(xlabel=_literal(x), ylabel=_literal(y))
-    legend = f"final regret, {NAMES[statistic]} of {cells.final.shape[1]:,} seeds"
+    legend = f"final {cells.measure}, {NAMES[statistic]} of {cells.final.shape[1]:,} seeds"
     ax.figure.colorbar(image, ax=ax, label=legend)
     return ax

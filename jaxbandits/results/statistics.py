@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxbandits.core.settings import number, one_of
+from jaxbandits.core.arguments import number, one_of
 
 Statistic = Literal["mean", "median", "iqm"]
 Method = Literal["formula", "bootstrap"]

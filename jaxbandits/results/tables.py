@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxbandits.core import Cause
-from jaxbandits.results.cells import Cells
+from jaxbandits.results.cells import NO_REGRET, Cells
 from jaxbandits.results.statistics import Method, Statistic, estimate, growth_exponent
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def summary(cells: Cells, drop_failed: bool, **options: Any) -> "pd.DataFrame":
     for labels, final, failed in zip(_rows(cells), cells.final, cells.failed, strict=True):
         kept = final[~failed] if drop_failed else final
         counts = {"seeds": len(kept), "failed": int(failed.sum())}
-        rows.append((labels, _figures("regret", kept, **options) | counts))
+        rows.append((labels, _figures(cells.measure, kept, **options) | counts))
     return _table(rows)
 
 
@@ -109,6 +109,8 @@ def growth(
     cells: Cells, across_horizons: bool, start: int | None, confidence: float
 ) -> "pd.DataFrame":
     """See `Results.growth`."""
+    if cells.measure != "regret":
+        raise ValueError(NO_REGRET)
     rows = []
     if across_horizons:
         cells.check_key("horizon")
@@ -144,7 +146,7 @@ def best(cells: Cells, **options: Any) -> "pd.DataFrame":
     for labels, members in cells.grouped(*tuned):
         scores = estimate(cells.final[members, choosing], options["statistic"]).value
         row = members[np.where(np.isnan(scores), np.inf, scores).argmin()]
-        figures = _figures("regret", cells.final[row, scoring], **options)
+        figures = _figures(cells.measure, cells.final[row, scoring], **options)
         counts = {"seeds": seeds - seeds // 2, "failed": int(cells.failed[row].sum())}
         rows.append((labels, {key: all_labels[row][key] for key in tuned} | figures | counts))
     return _table(rows)

@@ -158,3 +158,10 @@ def test_an_agent_without_a_diagnostic_has_nan_for_it():
     agents = {"ronm": jb.agents.RONM(), "uniform": jb.agents.Uniform()}
     guarded = run(agents, bowl(), 5, 2, record="diagnostics").data["diagnostics.guarded"]
     assert guarded.isnull().all(["seed", "round"]).values.tolist() == [False, True]
+
+
+def test_diagnostics_give_distances_to_the_minimizer():
+    data = run(jb.agents.RONM(), bowl(), 50, 2, record=["action", "diagnostics"]).data
+    for name, points in {"action": data["action"], "mean": data["diagnostics.mean"]}.items():
+        distances = np.linalg.norm(points - bowl().loss.minimizer, axis=-1)
+        np.testing.assert_allclose(data[f"diagnostics.{name}_distance"], distances, atol=1e-6)

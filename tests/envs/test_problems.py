@@ -60,9 +60,9 @@ def test_convex_losses_keep_their_declared_constants(loss, formula, best):
     gaps, distances = formula(x) - formula(np.array([best])), np.linalg.norm(x - best, axis=1)
     np.testing.assert_allclose(trial.regret, gaps.cumsum(), rtol=1e-4)
     assert np.std((trial.records["outcome"] - formula(x)) / distances) == pytest.approx(2, rel=0.05)
-    assert (gaps / (spec.growth * distances**2 / 2)).min() == pytest.approx(1, abs=0.01)
+    assert (gaps / (spec.loss.growth * distances**2 / 2)).min() == pytest.approx(1, abs=0.01)
     slopes = abs(np.diff(formula(x))) / np.linalg.norm(np.diff(x, axis=0), axis=1)
-    assert 0.85 * spec.lipschitz < slopes.max() <= 1.0001 * spec.lipschitz
+    assert 0.85 * spec.loss.lipschitz < slopes.max() <= 1.0001 * spec.loss.lipschitz
 
 
 def test_a_large_minimum_does_not_touch_regret():

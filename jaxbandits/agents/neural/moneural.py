@@ -23,7 +23,7 @@ from jaxbandits.core import (
     field,
     static_field,
 )
-from jaxbandits.core.settings import (
+from jaxbandits.core.arguments import (
     function,
     integer,
     integers,

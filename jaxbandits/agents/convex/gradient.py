@@ -1,0 +1,124 @@
+"""Projected gradient descent on estimated gradients: RONM's first-order rivals."""
+
+from typing import ClassVar, NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.agents.convex.extension import Query, against_running_mean
+from jaxbandits.agents.convex.local_search import LocalSearch, as_state, remoteness
+from jaxbandits.core import Action, ConvexSpec, Domain, Feedback, Observation, field
+from jaxbandits.core.arguments import number
+from jaxbandits.numerics import linalg, sampling
+from jaxbandits.numerics.batching import rarely
+from jaxbandits.numerics.types import Index
+
+
+class GradientState(NamedTuple):
+    """A point, and the probe in play around it.
+
+    Attributes:
+        direction: u, a unit vector.
+        width: delta; probes lie delta sqrt(d) from the mean.
+        total: The signed sum of the losses seen along this direction.
+    """
+
+    mean: Float[Array, " d"]
+    direction: Float[Array, " d"]
+    width: Float[Array, ""]
+    total: Float[Array, ""]
+    baseline: Float[Array, ""]
+    remoteness: Float[Array, ""]
+    spec: ConvexSpec
+
+
+class GradientDescent(LocalSearch, kw_only=True):
+    """Probe along a random direction, and step against the slope seen.
+
+    In round t the step is `step_scale` / (rho (t + t0)) for each query, and the probes' variance
+    is `probe_scale`^2 (A / (t + t0) + B / sqrt(t + t0)). A follows the noise's slope and B its
+    floor, so that the error of the mean and the width of the probes cost about the same. t0 is
+    `patience` times the delay that starts the probes at half the domain's size. If rho = 0, steps
+    fall as 1 / sqrt(t) instead. Probes outside the domain use RONM's convex extension.
+
+    These schedules and their constants are ours, and were not checked against the sources.
+    """
+
+    _queries: ClassVar[int]
+
+    step_scale: float = field(default=1.1, check=number(above=0))
+    probe_scale: float = field(default=0.7, check=number(above=0))
+    patience: float = field(default=0.5, check=number(above=0))
+
+    def check(self, spec: ConvexSpec) -> None:
+        spec.require(self, "lipschitz", "growth")
+
+    def init(self, key: PRNGKeyArray, spec: ConvexSpec) -> GradientState:
+        origin, zero = jnp.zeros(spec.domain.rank), jnp.zeros(())
+        width = self._schedule(spec, 0)[1]
+        return GradientState(origin, origin, width, zero, zero, remoteness(spec), as_state(spec))
+
+    def select(
+        self, state: GradientState, key: PRNGKeyArray, obs: Observation
+    ) -> tuple[GradientState, Action]:
+        dim, is_fresh = len(state.mean), obs.round % self._queries == 0
+        fresh = linalg.add_scaled(0 * state.direction, is_fresh, sampling.direction(key, dim))
+        direction = linalg.add_scaled(fresh, is_fresh - 1.0, state.direction)
+        offset = linalg.add_scaled(state.mean, state.width * dim**0.5, direction)
+        return state._replace(direction=direction), Action(*Query.at(offset, state.spec))
+
+    def update(self, state: GradientState, key: PRNGKeyArray, feedback: Feedback) -> GradientState:
+        t, domain = feedback.serial, state.spec.domain
+        query = self._memo(feedback, Query)
+        difference, baseline = against_running_mean(query, feedback.outcome, state.baseline, t)
+        # The direction flips between the two queries of a pair, and so does the sum so far.
+        total, is_last = difference - state.total, (t + 1) % self._queries == 0
+        step, width = self._schedule(state.spec, t + 1)
+        slope = jnp.where(is_last, total, 0) * domain.rank**0.5 / state.width
+        mean = linalg.add_scaled(state.mean, -step * slope, state.direction)
+        return state._replace(
+            mean=rarely(domain.gauge(mean) > 1, _project, mean, domain),
+            width=jnp.where(is_last, width, state.width),
+            total=jnp.where(is_last, 0, total),
+            baseline=jnp.where(is_last | (t == 0), baseline, state.baseline),
+        )
+
+    def _schedule(self, spec: ConvexSpec, t: Index) -> tuple[Array, Array]:
+        """Return the step size and the probes' standard deviation."""
+        dim, (lipschitz, growth, *_) = spec.domain.rank, spec.loss
+        curvature = jnp.where(growth > 0, growth, lipschitz)
+        vanishing = 2 * dim * (spec.noise.slope / curvature) ** 2 + lipschitz / curvature
+        constant = spec.noise.floor / curvature
+        widest = 0.25 * spec.domain.inner_radius / dim
+        delay = self.patience * (vanishing / widest + (constant / widest) ** 2)
+        clock = t + delay
+        variance = self.probe_scale**2 * (vanishing / clock + constant / jnp.sqrt(clock))
+        step = self.step_scale / (curvature * jnp.where(growth > 0, clock, jnp.sqrt(delay * clock)))
+        return step, jnp.sqrt(jnp.minimum(variance, 4 * widest))
+
+    def _finest(self, state: GradientState) -> Float[Array, ""]:
+        return state.width
+
+
+def _project(mean: Array, domain: Domain) -> Array:
+    return domain.project(mean, jnp.eye(len(mean)))
+
+
+class SPSA(GradientDescent):
+    """Simultaneous perturbation: play mean + delta u and mean - delta u, in two rounds.
+
+    u is uniform on a sphere, where Spall (1992) has random signs. `GradientDescent` lists the
+    settings.
+    """
+
+    _queries: ClassVar = 2
+
+
+class FKM(GradientDescent):
+    """The one-point gradient descent of Flaxman, Kalai and McMahan (2005).
+
+    Each loss is compared with a running mean, which the original does not do; it removes the
+    loss's offset and most of the variance. `GradientDescent` lists the settings.
+    """
+
+    _queries: ClassVar = 1

@@ -1,0 +1,87 @@
+"""Minimising the noise level instead of the loss."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from jaxbandits.agents.convex.ronm import RONM
+from jaxbandits.core import Action, Agent, ConvexSpec, Feedback, NoiseConstants, Observation, field
+from jaxbandits.core.arguments import instance_of
+
+
+class PairState(NamedTuple):
+    """The inner agent's state, its action now in play, and that action's latest loss."""
+
+    inner: Any
+    action: Action
+    loss: Float[Array, ""]
+
+
+class TwoQuery(Agent):
+    """The RONM paper's Appendix C: play each point twice, and feed |y - y'| to the inner agent.
+
+    That has mean sigma(x) E|e - e'|, so the inner agent minimises the noise level, and the loss
+    need not be convex. Sigma must be convex, grow quadratically and vanish at x*. Both queries
+    count as rounds, and in regret. Regret is small only where sigma >= C (f - f*).
+
+    >>> import jaxbandits as jb
+    >>> agent = jb.agents.TwoQuery(jb.agents.RONM.paper())
+    """
+
+    kinds: ClassVar = ("convex",)
+
+    inner: Agent = field(default=RONM(), check=instance_of(Agent, "jb.agents.RONM()"))
+
+    def check(self, spec: ConvexSpec) -> None:
+        if "convex" not in self.inner.kinds:
+            raise TypeError(f"TwoQuery: inner={type(self.inner).__name__} chooses arms; use RONM")
+        if spec.noise.spread is None:
+            raise ValueError(
+                "TwoQuery needs noise whose level grows away from the minimizer; use Vanishing or "
+                "Multiplicative noise, or pass growth= to jb.noise.Scaled"
+            )
+        self.inner.check(_inner_spec(spec))
+
+    def init(self, key: PRNGKeyArray, spec: ConvexSpec) -> PairState:
+        inner = self.inner.init(key, _inner_spec(spec))
+        _, shapes = jax.eval_shape(self.inner.select, inner, key, Observation(0))
+        return PairState(inner, jax.tree.map(jnp.zeros_like, shapes), jnp.zeros(()))
+
+    def select(
+        self, state: PairState, key: PRNGKeyArray, obs: Observation
+    ) -> tuple[PairState, Action]:
+        def choose() -> tuple[Any, Action]:
+            return self.inner.select(state.inner, key, Observation(obs.round // 2))
+
+        inner, action = lax.cond(obs.round % 2 == 0, choose, lambda: state[:2])
+        return PairState(inner, action, state.loss), Action(action.value)
+
+    def update(self, state: PairState, key: PRNGKeyArray, feedback: Feedback) -> PairState:
+        def learn() -> Any:
+            spread = jnp.abs(feedback.outcome - state.loss)
+            paired = Feedback(feedback.serial // 2, feedback.context, state.action, spread)
+            return self.inner.update(state.inner, key, paired)
+
+        inner = lax.cond(feedback.serial % 2 == 1, learn, lambda: state.inner)
+        return PairState(inner, state.action, feedback.outcome)
+
+    def diagnostics(self, state: PairState) -> dict[str, Array]:
+        return self.inner.diagnostics(state.inner)
+
+    def is_healthy(self, state: PairState) -> Bool[Array, ""]:
+        return self.inner.is_healthy(state.inner)
+
+    def is_resolved(self, state: PairState) -> Bool[Array, ""] | bool:
+        return self.inner.is_resolved(state.inner)
+
+    def is_stranded(self, state: PairState, optimum: Array) -> Bool[Array, ""] | bool:
+        return self.inner.is_stranded(state.inner, optimum)
+
+
+def _inner_spec(spec: ConvexSpec) -> ConvexSpec:
+    assert spec.noise.spread is not None
+    loss, slope = spec.noise.spread
+    return ConvexSpec(spec.horizon // 2, spec.domain, loss, NoiseConstants(slope, spec.noise.floor))

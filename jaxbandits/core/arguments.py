@@ -1,0 +1,163 @@
+"""Checks of users' arguments. Each error names the argument, the value and the fix."""
+
+import difflib
+import math
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import numpy as np
+
+Check = Callable[[str, Any], Any]
+"""Takes an argument's name and value; returns the value to store, or raises."""
+
+
+def suggest(wrong: object, options: Iterable[str]) -> str:
+    """Return the fix for a misspelt name."""
+    options = list(options)
+    if nearest := difflib.get_close_matches(str(wrong), options, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"choose from {', '.join(map(repr, options))}" if options else "there are none"
+
+
+def is_concrete(*trees: Any) -> bool:
+    """Say whether these hold values that can be checked now, rather than tracers or shapes."""
+    abstract = (jax.core.Tracer, jax.ShapeDtypeStruct)
+    return not any(isinstance(leaf, abstract) for leaf in jax.tree.leaves(trees))
+
+
+def optional(check: Check) -> Check:
+    """Accept `None` as well."""
+    return lambda name, value: None if value is None else check(name, value)
+
+
+def number(
+    *,
+    above: float = -math.inf,
+    at_least: float = -math.inf,
+    below: float = math.inf,
+    at_most: float = math.inf,
+) -> Check:
+    """Accept one finite real number in a range. Ints become floats, or they would retrace."""
+    bounds = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+    limits = [f" {word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
+    wanted = "a finite number" + " and".join(limits)
+
+    def check(name: str, value: Any) -> Any:
+        if not is_concrete(value):
+            return value
+        if np.ndim(value) or np.asarray(value).dtype.kind not in "iuf":
+            raise TypeError(f"{name}={value!r} is not one real number; pass {wanted}")
+        if not (above < value < below and at_least <= value <= at_most):
+            raise ValueError(f"{name}={value} is out of range; pass {wanted}")
+        return float(value)
+
+    return check
+
+
+def integer(*, at_least: int = 1, at_most: int = 2**31 - 1) -> Check:
+    """Accept a whole number in a range, `1e5` included."""
+
+    def check(name: str, value: Any) -> int:
+        wanted = f"a whole number from {at_least} to {at_most:,}"
+        if not is_concrete(value):
+            raise TypeError(f"{name} sets a shape, so it cannot be traced; pass a Python int")
+        if isinstance(value, float | np.floating) and float(value).is_integer():
+            value = int(value)
+        if np.ndim(value) or np.asarray(value).dtype.kind not in "iu":
+            raise TypeError(f"{name}={value!r} is not an integer; pass {wanted}")
+        if not at_least <= value <= at_most:
+            raise ValueError(f"{name}={value} is out of range; pass {wanted}")
+        return operator.index(value)
+
+    return check
+
+
+def integers(name: str, value: Any) -> tuple[int, ...]:
+    """Accept one or more positive whole numbers."""
+    if not (items := np.ravel(value).tolist()):
+        raise ValueError(f"{name}={value!r} is empty; pass at least one whole number")
+    return tuple(integer()(f"{name}[{i}]", item) for i, item in enumerate(items))
+
+
+def function(example: str) -> Check:
+    """Accept something callable."""
+
+    def check(name: str, value: Any) -> Any:
+        if not callable(value):
+            raise TypeError(f"{name}={value!r} is not a function; pass, say, {example}")
+        return value
+
+    return check
+
+
+def one_of(*options: Any) -> Check:
+    """Accept one of a few values."""
+
+    def check(name: str, value: Any) -> Any:
+        if value not in options:
+            listed = ", ".join(map(repr, options))
+            raise ValueError(f"{name}={value!r} is not an option; pass one of {listed}")
+        return value
+
+    return check
+
+
+def instance_of(kind: type, example: str) -> Check:
+    """Accept an object of one kind."""
+
+    def check(name: str, value: Any) -> Any:
+        if not isinstance(value, kind):
+            raise TypeError(
+                f"{name}={value!r} is not of type {kind.__name__}; pass, say, {example}"
+            )
+        return value
+
+    return check
+
+
+def finite_array(*layouts: tuple[str, ...], dtype: type | None = float) -> Check:
+    """Accept a copy of a non-empty array of finite numbers, in one of these layouts of axes.
+
+    With `dtype=None` it keeps its type.
+    """
+    shape = " or ".join(f"[{', '.join(axes)}]" for axes in layouts)
+
+    def check(name: str, value: Any) -> Any:
+        concrete = is_concrete(value)
+        try:
+            array = np.asarray(value) if concrete else jax.numpy.asarray(value)
+        except ValueError as error:
+            raise ValueError(f"{name} is ragged; pass an array of shape {shape}") from error
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"{name} has dtype {array.dtype}; pass numbers")
+        if array.ndim not in map(len, layouts) or array.size == 0:
+            raise ValueError(f"{name} has shape {array.shape}; pass an array of shape {shape}")
+        if concrete and not (finite := np.isfinite(array)).all():
+            index = np.unravel_index(finite.argmin(), array.shape)
+            where = ", ".join(map(str, index))
+            raise ValueError(f"{name}[{where}] is {array[index]}; drop or replace such values")
+        return array.astype(dtype or array.dtype.type)
+
+    return check
+
+
+def positive_definite(name: str, value: Any) -> Any:
+    """Accept a symmetric positive definite matrix."""
+    matrix = finite_array(("dim", "dim"))(name, value)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} has shape {matrix.shape}; pass a square matrix")
+    if not is_concrete(matrix):
+        return matrix
+    # Judge it with a unit diagonal, so that the units of the coordinates do not matter.
+    scales = np.sqrt(np.where(matrix.diagonal(), abs(matrix.diagonal()), 1))
+    scaled = matrix / np.outer(scales, scales)
+    if abs(scaled - scaled.T).max() > 1e-5:
+        raise ValueError(f"{name} is not symmetric; pass (M + M.T) / 2")
+    if np.linalg.eigvalsh(scaled)[0] <= 1e-12:
+        raise ValueError(
+            f"{name} is not positive definite: its least eigenvalue is "
+            f"{np.linalg.eigvalsh(matrix)[0]:.3g}; pass a matrix whose eigenvalues are all above 0"
+        )
+    return (matrix + matrix.T) / 2

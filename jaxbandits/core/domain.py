@@ -1,0 +1,88 @@
+"""The contract of a convex set of actions."""
+
+import abc
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.core.settings import Settings
+from jaxbandits.numerics import linalg
+from jaxbandits.numerics.types import Real
+
+
+class Domain(Settings, abc.ABC):
+    """A bounded convex set with an interior.
+
+    Users speak of points x, in their own coordinates. Agents work on offsets z, in normalised
+    coordinates: x = midpoint + axes @ z, chosen so that the set is centred, as round as it can be,
+    and within |z| <= 1. Methods take and give offsets unless they say otherwise.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def dim(self) -> int:
+            """The number of coordinates of a point. Subclasses give it as a field or a property."""
+
+    @property
+    def rank(self) -> int:
+        """d, the number of coordinates of an offset."""
+        return self.dim
+
+    @property
+    @abc.abstractmethod
+    def midpoint(self) -> Float[Array, " dim"]:
+        """The point at offset 0."""
+
+    @property
+    @abc.abstractmethod
+    def axes(self) -> Float[Array, "dim d"]:
+        """The linear part of the map from offsets to points."""
+
+    @property
+    @abc.abstractmethod
+    def inner_radius(self) -> Real:
+        """r: the set holds every offset up to this length."""
+
+    @property
+    def outer_radius(self) -> float:
+        """R: no offset in the set is longer."""
+        return 1.0
+
+    def point(self, offset: Float[Array, " d"]) -> Float[Array, " dim"]:
+        """Return the point at an offset, which may be outside the set."""
+        return self.midpoint + linalg.vecmat(offset, self.axes.T)
+
+    def point_inside(self, offset: Float[Array, " d"]) -> Float[Array, " dim"]:
+        """Return the point at an offset of the set, kept within any bounds despite rounding."""
+        return self.point(offset)
+
+    def unscale(self, step: Float[Array, " dim"]) -> Float[Array, " d"]:
+        """Return the difference of offsets that matches a difference of points."""
+        return linalg.vecmat(step, jnp.linalg.inv(self.axes).T)
+
+    def offset(self, point: Float[Array, " dim"]) -> Float[Array, " d"]:
+        """Undo `point`."""
+        return self.unscale(point - self.midpoint)
+
+    def stretches(self) -> tuple[Real, Real]:
+        """Return the least and the greatest length that a unit of offset has for the user."""
+        lengths = jnp.linalg.svdvals(self.axes)
+        return lengths[-1], lengths[0]
+
+    @abc.abstractmethod
+    def gauge(self, offset: Float[Array, " d"]) -> Float[Array, ""]:
+        """The Minkowski functional, pi: at most 1 inside the set, and more outside."""
+
+    @abc.abstractmethod
+    def project(self, offset: Float[Array, " d"], metric: Float[Array, "d d"]) -> Array:
+        """Return the nearest offset in the set, in the norm of a positive definite matrix."""
+
+    @abc.abstractmethod
+    def minimize_linear(self, gradient: Float[Array, " d"]) -> tuple[Array, Real]:
+        """Return the z* that minimises <g, z>, and a rho with <g, z - z*> >= rho |z - z*|^2 / 2."""
+
+    @abc.abstractmethod
+    def draw(self, key: PRNGKeyArray) -> Float[Array, " d"]:
+        """Draw an offset uniformly from the set."""

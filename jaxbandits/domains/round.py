@@ -1,0 +1,99 @@
+"""Sets that are the unit ball in normalised coordinates."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.core import Domain, field, static_field
+from jaxbandits.core.arguments import finite_array, integer, number, optional, positive_definite
+from jaxbandits.numerics import linalg, projection, sampling
+from jaxbandits.numerics.types import Real
+
+
+class RoundDomain(Domain, kw_only=True):
+    """An affine image of the unit ball.
+
+    Attributes:
+        center: Its centre; by default the origin.
+    """
+
+    center: Any = field(default=None, check=optional(finite_array(("dim",))))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.center is not None and (size := len(self.center)) != self.dim:
+            raise ValueError(
+                f"{type(self).__name__}: center has {size} entries, but dim={self.dim}; make them "
+                "equal"
+            )
+
+    @property
+    def midpoint(self) -> Float[Array, " dim"]:
+        return jnp.zeros(self.dim) if self.center is None else jnp.asarray(self.center, float)
+
+    @property
+    def inner_radius(self) -> float:
+        return 1.0
+
+    def gauge(self, offset: Float[Array, " d"]) -> Float[Array, ""]:
+        return linalg.norm(offset)
+
+    def project(self, offset: Float[Array, " d"], metric: Float[Array, "d d"]) -> Array:
+        return projection.onto_ball(offset, metric)
+
+    def minimize_linear(self, gradient: Float[Array, " d"]) -> tuple[Array, Real]:
+        slope = linalg.norm(gradient)
+        return -gradient / slope, slope
+
+    def draw(self, key: PRNGKeyArray) -> Float[Array, " d"]:
+        # Dropping two coordinates of a uniform point on a sphere leaves one uniform in the ball.
+        return sampling.direction(key, self.dim + 2)[: self.dim]
+
+
+class Ball(RoundDomain):
+    """The points within `radius` of `center`.
+
+    >>> import jaxbandits as jb
+    >>> ball = jb.domains.Ball(dim=2, radius=3.0, center=[10.0, 0.0])
+    """
+
+    dim: int = static_field(check=integer())
+    radius: float = field(default=1.0, check=number(above=0))
+
+    @property
+    def axes(self) -> Float[Array, "dim d"]:
+        return self.radius * jnp.eye(self.dim)
+
+    def point(self, offset: Float[Array, " d"]) -> Float[Array, " dim"]:
+        return self.midpoint + self.radius * offset
+
+    def unscale(self, step: Float[Array, " dim"]) -> Float[Array, " d"]:
+        return step / self.radius
+
+    def stretches(self) -> tuple[Real, Real]:
+        return self.radius, self.radius
+
+
+class Ellipsoid(RoundDomain):
+    """The points with (x - center)^T matrix (x - center) <= 1, for a positive definite matrix.
+
+    >>> import jaxbandits as jb
+    >>> ellipse = jb.domains.Ellipsoid([[1 / 4, 0], [0, 1 / 9]])  # half-axes 2 and 3
+    """
+
+    matrix: Any = field(check=positive_definite)
+    root: Any = field(init=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["root"] = np.linalg.inv(np.linalg.cholesky(self.matrix)).T
+
+    @property
+    def dim(self) -> int:
+        return len(self.matrix)
+
+    @property
+    def axes(self) -> Float[Array, "dim d"]:
+        return jnp.asarray(self.root, float)
