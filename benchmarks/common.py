@@ -10,9 +10,6 @@ import pandas as pd
 
 import jaxbandits as jb
 
-HELD_OUT = 2027
-"""The root seed of reported figures. No default was tuned on it."""
-
 
 def bowl(dim: int) -> jb.envs.ConvexBandit:
     """Return |x - x*|^2 / 2 on the unit ball, with |x*| = 0.5 and noise of std |x - x*|."""

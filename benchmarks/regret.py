@@ -6,7 +6,8 @@ import numpy as np
 import tyro
 
 import jaxbandits as jb
-from benchmarks.common import HELD_OUT, bowl, print_table
+from benchmarks.common import bowl, print_table
+from jaxbandits.experiments.report import HELD_OUT
 
 NEURAL = {
     "`MONeuralUCB()`": jb.agents.MONeuralUCB(),

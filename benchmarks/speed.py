@@ -24,8 +24,9 @@ import numpy as np
 import tyro
 
 import jaxbandits as jb
-from benchmarks.common import HELD_OUT, bowl, print_table
+from benchmarks.common import bowl, print_table
 from benchmarks.yardsticks import convex_numpy, plain_jax
+from jaxbandits.experiments.report import HELD_OUT
 
 REPEATS = 3
 

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 import tyro
 
 import jaxbandits as jb
-from jaxbandits.core.settings import number
+from jaxbandits.core.arguments import number, suggest
 from jaxbandits.experiments import demo as demo_experiment
+from jaxbandits.experiments.catalogue import EXPERIMENTS
+from jaxbandits.experiments.report import Report
 from jaxbandits.results import plots
-from jaxbandits.results.cells import Cells
+from jaxbandits.results.cells import Cells, measure
 from jaxbandits.results.container import format_figure
 from jaxbandits.results.statistics import NAMES, Statistic, estimate
 
@@ -73,6 +75,45 @@ def report(
     _save(drawing, path)
 
 
+def reproduce(
+    name: str | None = None,
+    /,
+    quick: bool = False,
+    output: Path | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Test a paper's claims by experiment; write a figure, and a table of claimed against measured.
+
+    Args:
+        name: The experiment. Leave it out to list them.
+        quick: Run a few short trials, which only shows that the experiment works.
+        output: The folder to write. By default NAME, numbered if that exists.
+        overwrite: Replace the files of an existing folder.
+    """
+    if name is None:
+        for listed, experiment in EXPERIMENTS.items():
+            print(f"{listed:17}{experiment.__doc__}")
+        return
+    if name not in EXPERIMENTS:
+        raise ValueError(f"there is no experiment {name!r}; {suggest(name, EXPERIMENTS)}")
+    folder = _free_path("--output", output, Path(name), overwrite)
+    folder.mkdir(exist_ok=True)
+    jb.use_all_cores()
+    write_report(EXPERIMENTS[name](quick), folder, quick)
+
+
+def write_report(found: Report, folder: Path, quick: bool) -> None:
+    """Print a reproduction's findings, and save them with its tables and figure."""
+    table = found.table()
+    if quick:
+        table["holds"] = "not tested (quick)"
+    print(table.to_string(index=False))
+    table.to_csv(folder / "findings.csv", index=False)
+    for title, details in found.details.items():
+        details.to_csv(folder / f"{title}.csv")
+    _save(found.figure, folder / "figure.png")
+
+
 def _draw_regret(results: jb.Results, ax: "Axes", scale: str, statistic: Statistic) -> None:
     cells = Cells.of(results.data)
     if (count := len(cells.labels)) > plots.MAX_SERIES:
@@ -83,24 +124,29 @@ def _draw_regret(results: jb.Results, ax: "Axes", scale: str, statistic: Statist
 
 
 def _print_table(results: jb.Results, statistic: Statistic) -> None:
-    print(f"{NAMES[statistic]} final regret, with its 95% interval:")
+    print(f"{NAMES[statistic]} final {measure(results.data)}, with its 95% interval:")
     print(results.summary(statistic).to_string(float_format=format_figure))
 
 
-def _figure_path(chosen: Path | None, default: Path, overwrite: bool) -> Path:
-    """Return where the figure goes, failing now rather than after the work."""
-    from matplotlib.backend_bases import FigureCanvasBase
-
+def _free_path(option: str, chosen: Path | None, default: Path, overwrite: bool) -> Path:
+    """Return where an output goes, failing now rather than after the work."""
     if chosen is None:
         numbered = (default.with_stem(f"{default.stem}-{n}") for n in itertools.count(2))
         return next(p for p in itertools.chain([default], numbered) if overwrite or not p.exists())
     if chosen.exists() and not overwrite:
-        raise FileExistsError(f"--figure {chosen} exists; choose another, or pass --overwrite")
+        raise FileExistsError(f"{option} {chosen} exists; choose another, or pass --overwrite")
     if not chosen.parent.is_dir():
-        raise FileNotFoundError(f"--figure {chosen}: {chosen.parent} is not a folder; create it")
-    if chosen.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise ValueError(f"--figure {chosen} has no known format; end it in .png, .pdf or .svg")
+        raise FileNotFoundError(f"{option} {chosen}: {chosen.parent} is not a folder; create it")
     return chosen
+
+
+def _figure_path(chosen: Path | None, default: Path, overwrite: bool) -> Path:
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    path = _free_path("--figure", chosen, default, overwrite)
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"--figure {path} has no known format; end it in .png, .pdf or .svg")
+    return path
 
 
 def _save(figure: "Figure", path: Path) -> None:
@@ -112,7 +158,7 @@ def main(args: list[str] | None = None) -> None:
     """Run a subcommand. A mistake in the input ends in one line and a non-zero exit."""
     try:
         tyro.extras.subcommand_cli_from_dict(
-            {"demo": demo, "report": report},
+            {"demo": demo, "report": report, "reproduce": reproduce},
             prog="jaxbandits",
             description="A JAX-native bandit simulator.",
             args=args,

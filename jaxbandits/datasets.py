@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from jaxbandits.core.settings import one_of
+from jaxbandits.core.arguments import one_of
 
 __all__ = ["load_idx_images", "read_idx"]
 

@@ -2,10 +2,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import image
 
+import jaxbandits as jb
 from jaxbandits.cli import main
+from jaxbandits.experiments.catalogue import EXPERIMENTS
 from tests.probes import Ladder, Stay, run
 
 
@@ -18,6 +21,20 @@ def test_the_demo_prints_both_tables_and_saves_a_figure(tmp_path):
     assert float(rows["RONM"][0]) < float(rows["Uniform"][0].replace(",", "")) / 10
     assert rows["MONeuralUCB"][-2:] == rows["LinUCB"][-2:] == ["6", "0"]
     assert image.imread(tmp_path / "jaxbandits-demo.png").std() > 0
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_each_reproduction_runs_in_quick_mode(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(jb, "use_all_cores", lambda: 2)  # the tests have set the devices
+    main(["reproduce", name, "--quick", "--output", str(tmp_path / "out")])
+    findings = pd.read_csv(tmp_path / "out" / "findings.csv", dtype=str)
+    assert list(findings) == ["claim", "setting", "claimed", "measured", "holds"]
+    assert not findings["measured"].str.contains("nan|inf").any()
+    assert image.imread(tmp_path / "out" / "figure.png").std() > 0
+
+
+def test_the_estimators_are_unbiased():
+    assert all(finding.holds for finding in EXPERIMENTS["ronm-estimators"](quick=True).findings)
 
 
 @pytest.mark.parametrize("cells", [2, 40])
@@ -36,6 +53,7 @@ def test_report_prints_the_table_and_overwrites_nothing_unasked(tmp_path, capsys
     ("args", "message"),
     [
         (["report", "nowhere.nc"], "there is no file nowhere.nc"),
+        (["reproduce", "ronm-rate"], "did you mean 'ronm-rates'"),
         (["demo", "--scale", "0"], "--scale=0.0 is out of range"),
         (["demo", "--figure", "nowhere/a.png"], "nowhere is not a folder"),
         (["demo", "--figure", "a.doc"], "no known format"),
