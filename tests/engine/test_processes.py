@@ -74,3 +74,14 @@ jax.config.update("jax_num_cpu_devices", 3)  # JAX refuses this once a backend h
 assert jb.use_all_cores() == jax.device_count("cpu")
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_batched_lapack_does_not_deadlock_on_all_cores():
+    script = """
+import jaxbandits as jb
+jb.use_all_cores()
+env = jb.envs.ConvexBandit(jb.losses.Quadratic(), jb.domains.Ball(10))
+jb.run(jb.agents.RONM(), env, 300, 512, rounds="all", record="diagnostics", progress=False)
+"""
+    clean = {name: value for name, value in os.environ.items() if name != "PJRT_NPROC"}
+    subprocess.run([sys.executable, "-c", script], check=True, env=clean, timeout=240)
