@@ -74,6 +74,21 @@ def test_draws_fill_the_domain_uniformly(name):
     assert stats.kstest(volume_within, "uniform").pvalue > 0.001
 
 
+@given(st.integers(0, 2**31), st.integers(2, 5))
+def test_a_sheared_and_moved_box_is_rounded_to_a_cube(seed, dim):
+    rng = np.random.default_rng(seed)
+    shear, centre = (
+        rng.normal(size=(dim, dim)) * 10 ** rng.uniform(-3, 3, dim),
+        rng.normal(size=dim),
+    )
+    sides = np.vstack([shear, -shear])
+    midpoint, _, _, facets = jb.domains.Polytope(sides, 1 + sides @ centre).rounded
+    np.testing.assert_allclose(shear @ (midpoint - centre), 0, atol=1e-6)
+    np.testing.assert_allclose(
+        facets[:dim] @ facets[:dim].T / (facets[0] @ facets[0]), np.eye(dim), atol=1e-5
+    )
+
+
 def random_polytope(dim):
     sides = np.random.default_rng(dim).normal(size=(3 * dim, dim))
     return jb.domains.Polytope([*sides, -sides.sum(0), sides[0]], np.ones(3 * dim + 2))

@@ -4,7 +4,7 @@ import abc
 from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxbandits.core.settings import Settings
 from jaxbandits.numerics import linalg
@@ -58,13 +58,25 @@ class Domain(Settings, abc.ABC):
         """Return the point at an offset of the set, kept within any bounds despite rounding."""
         return self.point(offset)
 
+    @abc.abstractmethod
     def unscale(self, step: Float[Array, " dim"]) -> Float[Array, " d"]:
         """Return the difference of offsets that matches a difference of points."""
-        return linalg.vecmat(step, jnp.linalg.inv(self.axes).T)
 
     def offset(self, point: Float[Array, " dim"]) -> Float[Array, " d"]:
         """Undo `point`."""
         return self.unscale(point - self.midpoint)
+
+    @property
+    def remoteness(self) -> Float[Array, ""]:
+        """How far the set lies from the user's origin, in units of its own size."""
+        return (jnp.abs(self.midpoint) / jnp.linalg.norm(self.axes, axis=1)).max()
+
+    def contains(self, point: Float[Array, " dim"]) -> Bool[Array, ""]:
+        """Say whether a point, in the user's coordinates, lies in the set, to within rounding."""
+        offset = self.offset(point)
+        slack = 1e-4 + 8 * self.rank * jnp.finfo(offset.dtype).eps * self.remoteness
+        is_on_plane = self.rank == self.dim or jnp.abs(self.point(offset) - point).max() <= slack
+        return (self.gauge(offset) <= 1 + slack) & is_on_plane
 
     def stretches(self) -> tuple[Real, Real]:
         """Return the least and the greatest length that a unit of offset has for the user."""

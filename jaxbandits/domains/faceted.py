@@ -134,8 +134,8 @@ class Simplex(FacetedDomain):
 class Polytope(FacetedDomain):
     """The points with matrix @ x <= bounds. The set must be bounded and have an interior.
 
-    Its normalised form makes its largest inscribed ellipsoid a ball, and a corner of its bounding
-    box has length 1. `draw` takes 30 d steps of hit-and-run, so it is only nearly uniform.
+    Its normalised form makes a large inscribed ellipsoid a ball, and puts its bounding box
+    within length 1. `draw` takes 30 d steps of hit-and-run, so it is only nearly uniform.
 
     >>> import jaxbandits as jb
     >>> triangle = jb.domains.Polytope([[-1, 0], [0, -1], [1, 100]], [0, 0, 100])
@@ -143,7 +143,7 @@ class Polytope(FacetedDomain):
 
     matrix: Any = field(check=finite_array(("constraints", "dim")))
     bounds: Any = field(check=finite_array(("constraints",)))
-    rounded: tuple[Any, Any, Any] = field(init=False)
+    rounded: tuple[Any, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -168,7 +168,10 @@ class Polytope(FacetedDomain):
 
     @property
     def facets(self) -> Float[Array, "facets d"]:
-        return jnp.asarray(self.rounded[2], float)
+        return jnp.asarray(self.rounded[3], float)
+
+    def unscale(self, step: Float[Array, " dim"]) -> Float[Array, " d"]:
+        return linalg.vecmat(step, jnp.asarray(self.rounded[2], float).T)
 
     def draw(self, key: PRNGKeyArray) -> Float[Array, " d"]:
         def hit_and_run(offset: Array, key: PRNGKeyArray) -> tuple[Array, None]:

@@ -84,11 +84,12 @@ class Ellipsoid(RoundDomain):
     """
 
     matrix: Any = field(check=positive_definite)
-    root: Any = field(init=False)
+    factors: tuple[Any, Any] = field(init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        vars(self)["root"] = np.linalg.inv(np.linalg.cholesky(self.matrix)).T
+        lower = np.linalg.cholesky(self.matrix)
+        vars(self)["factors"] = lower, np.linalg.inv(lower).T
 
     @property
     def dim(self) -> int:
@@ -96,4 +97,7 @@ class Ellipsoid(RoundDomain):
 
     @property
     def axes(self) -> Float[Array, "dim d"]:
-        return jnp.asarray(self.root, float)
+        return jnp.asarray(self.factors[1], float)
+
+    def unscale(self, step: Float[Array, " dim"]) -> Float[Array, " d"]:
+        return linalg.vecmat(step, jnp.asarray(self.factors[0], float))

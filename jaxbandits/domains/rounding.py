@@ -2,12 +2,12 @@
 
 import numpy as np
 
-_JOHN_STEPS = 400
+_STEPS = 400
 _THINNEST = 1e-9  # of the set's own extent
 
 
 def round_polytope(matrix: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return (midpoint, axes, facets) such that x = midpoint + axes z has facets @ z <= 1."""
+    """Return (midpoint, axes, their inverse, facets): x = midpoint + axes z has facets @ z <= 1."""
     # Solvers' tolerances are absolute, so first bring the set to about unit size.
     scales = np.abs(matrix).max(0)
     scales = 1 / np.where(scales > 0, scales, 1)
@@ -17,10 +17,11 @@ def round_polytope(matrix: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, 
     corner, widths = low, high - low
     rows, limits = _unit_rows(matrix * widths, bounds - matrix @ corner)
 
-    centre, root = _john_ellipsoid(rows, limits, _interior_point(rows, limits))
+    centre, root = _inscribed_ellipsoid(rows, limits, _interior_point(rows, limits))
     facets = rows @ root / (limits - rows @ centre)[:, None]
     radius = np.linalg.norm(np.abs(_bounding_box(facets, np.ones(len(facets)))).max(0))
-    return corner + widths * centre, radius * widths[:, None] * root, radius * facets
+    axes = radius * widths[:, None] * root
+    return corner + widths * centre, axes, np.linalg.inv(radius * root) / widths, radius * facets
 
 
 def _no_interior(reason: str) -> ValueError:
@@ -69,19 +70,25 @@ def _interior_point(rows: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return point[:-1]
 
 
-def _john_ellipsoid(
+def _inscribed_ellipsoid(
     rows: np.ndarray, limits: np.ndarray, centre: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the centre and a square root of nearly the largest ellipsoid inside.
+    """Return Vaidya's centre, and a square root of the largest ellipsoid inside around it.
 
-    At the optimum each side's weight equals its leverage, and the centre is the weighted analytic
-    centre. Alternating the two conditions converges to it, and ignores redundant sides.
+    Both weigh each side by its leverage, so redundant sides count for little, and neither depends
+    on the coordinates.
     """
-    weights = np.full(len(rows), rows.shape[1] / len(rows))
-    for _ in range(_JOHN_STEPS):
+
+    def whitener(weights: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(np.linalg.qr(np.sqrt(weights)[:, None] * scaled, mode="r"))
+
+    for _ in range(_STEPS):
         scaled = rows / (limits - rows @ centre)[:, None]
-        root = np.linalg.inv(np.linalg.qr(np.sqrt(weights)[:, None] * scaled, mode="r"))
+        weights = (np.linalg.qr(scaled)[0] ** 2).sum(1) + rows.shape[1] / len(rows)
+        root = whitener(weights)
         step = -root @ (weights @ scaled @ root)
-        centre = centre + step / (2 * max(1, (scaled @ step).max()))
+        centre = centre + step / (4 * max(1, (scaled @ step).max()))
+    for _ in range(_STEPS):
         weights = np.maximum(weights * np.linalg.norm(scaled @ root, axis=1), 1e-12)
+        root = whitener(weights)
     return centre, root
