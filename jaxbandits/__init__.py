@@ -25,8 +25,9 @@ from jaxbandits.core import (
     static_field,
 )
 from jaxbandits.engine.devices import use_all_cores
+from jaxbandits.engine.notices import FailedTrialsWarning, StrandedTrialsWarning
 from jaxbandits.engine.recording import Snapshot
-from jaxbandits.engine.run import FailedTrialsWarning, StrandedTrialsWarning, run
+from jaxbandits.engine.run import run
 from jaxbandits.engine.simulate import Trial, simulate
 from jaxbandits.envs import losses, noise
 from jaxbandits.results import Results, load, merge

@@ -68,7 +68,7 @@ def sweeps_without_retracing(agent: Agent, env: Environment) -> None:
 def agrees_under_transformations(agent: Agent, env: Environment) -> None:
     """Trials under `shard_map` and nested `vmap` equal those run alone, in x64."""
     with jax.enable_x64(True):
-        play = functools.partial(_simulate, agent, env)
+        play = jax.jit(functools.partial(_simulate, agent, env))
         keys = _keys(jax.device_count() * WIDE_BATCH).reshape(-1, WIDE_BATCH)
         layouts: Any = {"in_specs": devices.SPLIT, "out_specs": devices.SPLIT, "check_vma": False}
         nested = jax.shard_map(jax.vmap(jax.vmap(play)), mesh=devices.mesh(), **layouts)

@@ -42,7 +42,26 @@ def custom(noise=None, **constants):
 
 
 SQUARE = [[1, 0], [-1, 0], [0, 1], [0, -1]]
+
+
+class Keyed(Stay):
+    def init(self, key, spec):
+        return {"key": key}
+
+    def update(self, state, key, feedback):
+        return state
+
+
 MISTAKES = {
+    r"key in the state of 'Keyed' has dtype key": lambda: run(
+        Keyed(), Ladder(), 9, record="final_state"
+    ),
+    r"not zero along the domain": lambda: jb.envs.ConvexBandit(
+        jb.losses.Linear([2, 2]), jb.domains.Simplex(2)
+    ),
+    r"with and without a known minimum": lambda: run(
+        jb.agents.Uniform(), custom(), 9, grid={"env.loss.minimum": [None, 0]}
+    ),
     r"so it is empty; relax": lambda: jb.domains.Polytope(SQUARE, [1, -2, 1, 1]),
     r"coordinate 1 is unbounded below; add": lambda: jb.domains.Polytope(SQUARE[:3], [1, 1, 1]),
     r"no interior, as coordinate 0": lambda: jb.domains.Polytope(SQUARE, [1, -1, 1, 1]),

@@ -20,9 +20,11 @@ class Agent(Settings, abc.ABC):
 
     Attributes:
         kinds: The kinds of problem that it solves, of "arms" and "convex".
+        checks_domain: Whether a point outside the domain fails the trial.
     """
 
     kinds: ClassVar[tuple[str, ...]]
+    checks_domain: ClassVar[bool] = True
 
     @abc.abstractmethod
     def init(self, key: PRNGKeyArray, spec: Any) -> Any:

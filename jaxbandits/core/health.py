@@ -68,9 +68,11 @@ class Health(NamedTuple):
         )
 
 
-def is_valid_action(action: Array, spec: Spec, context: Context) -> Bool[Array, ""]:
-    """Say whether the action is an available arm, or a finite point."""
+def is_valid_action(
+    action: Array, spec: Spec, context: Context, checks_domain: bool
+) -> Bool[Array, ""]:
+    """Say whether the action is an available arm, or a point of the domain."""
     if not isinstance(spec, ArmsSpec):
-        return jnp.isfinite(action).all()
+        return spec.domain.contains(action) if checks_domain else jnp.isfinite(action).all()
     exists = (action >= 0) & (action < spec.num_arms)
     return exists if context.available is None else exists & context.available[action]

@@ -11,6 +11,7 @@ import json
 import os
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,6 +54,7 @@ class Checkpoint:
         self.folder, self.description, self.ledger = Path(folder).expanduser(), description, ledger
         self.paused: Paused | None = None
         self._saved = np.zeros_like(ledger.done)
+        self.same_seeds = False  # as the run that saved
         self._parts = 0
 
     @contextlib.contextmanager
@@ -81,6 +83,9 @@ class Checkpoint:
         """Save any trials finished since the last save."""
         if (self.ledger.done & ~self._saved).any():
             self.save(None)
+
+    def _seeds(self) -> int:
+        return zlib.crc32(self.ledger.seeds.tobytes())
 
     def _lock_and_read(self, stack: contextlib.ExitStack) -> Arrays:
         import filelock
@@ -126,7 +131,7 @@ class Checkpoint:
             (f"checkpoint={str(self.folder)!r}", "this run"),
             "restore the setting, or use a new folder",
         )
-        self._parts = header["parts"]
+        self._parts, self.same_seeds = header["parts"], header["seeds"] == self._seeds()
         for number in range(self._parts):
             part = devices.from_leader(functools.partial(self._read, f"part-{number}.npz"))
             for index in range(len(self.ledger.groups)):
@@ -168,6 +173,7 @@ class Checkpoint:
         state: Arrays = {}
         header: dict[str, Any] = {"format_version": FORMAT_VERSION, "paused": None}
         header |= {"description": self.description, "parts": self._parts + bool(part)}
+        header["seeds"] = self._seeds()
         if paused is not None:
             group_index, rows, position, recorded, leaves = paused
             state = self._pack_trials(group_index, rows)

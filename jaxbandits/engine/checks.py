@@ -55,6 +55,16 @@ def _public_agents(base: Any) -> list[Any]:
     ]
 
 
+def check_storable(what: str, shapes: Any) -> None:
+    """Raise unless files can hold arrays of these dtypes."""
+    for path, leaf in named_leaves(shapes).items():
+        if getattr(leaf.dtype, "kind", "key") not in ("b", "i", "u", "f"):
+            raise TypeError(
+                f"{path or 'an array'} in {what} has dtype {leaf.dtype}, which no file holds; keep "
+                "plain real numbers there (for a key, jax.random.key_data)"
+            )
+
+
 def check_action(agent: Agent, action: Any, spec: Spec) -> None:
     """Raise, while tracing, unless `select` returned the right kind of action."""
     name = type(agent).__name__

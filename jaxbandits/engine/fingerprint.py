@@ -7,6 +7,7 @@ and closures, and ignores comments and formatting.
 import dataclasses
 import functools
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,52 +16,64 @@ import jax.numpy as jnp
 from jaxbandits.core import Settings
 from jaxbandits.engine import trial
 from jaxbandits.engine.grid import Cell
-from jaxbandits.engine.program import Group, Own, Program, Shared
+from jaxbandits.engine.program import Group
 from jaxbandits.engine.recording import Recording
 
 
-def fingerprints(groups: list[Group], cells: list[Cell]) -> dict[str, str]:
+def fingerprint(groups: list[Group], cells: list[Cell]) -> tuple[list[Group], dict[str, str]]:
     """Hash each environment, agent and recorder that holds a user's code, in that order.
 
-    A later part's hash covers the earlier ones, so the first that differs is the one edited.
+    A later part's hash covers the earlier ones, so the first that differs is the one edited. The
+    groups come back with the hashes in their programs, so that an edit also compiles again.
     """
-    hashes: dict[str, Any] = {}
+    hashes: dict[str, str] = {}
+    marked = []
     for group in groups:
         cell, program = cells[group.cells[0]], group.program
-        bare = dataclasses.replace(program, recording=Recording())
-        parts = [("env", cell.env, _trace_env, bare)]
-        parts.append((f"agents[{cell.name!r}]", cell.agent, _trace_agent, bare))
+        parts: list[Any] = [("env", cell.env, _env), (f"agents[{cell.name!r}]", cell.agent, _agent)]
         for name, recorder in program.recording.recorders:
-            alone = dataclasses.replace(program, recording=Recording(((name, recorder),)))
-            parts.append((f"record[{name!r}]", recorder, Program.first_values, alone))
-        for name, part, traced, static in parts:
-            if _has_user_code(part):
-                text = traced.lower(static, *group.example).as_text()
-                hashes.setdefault(name, hashlib.sha256()).update(text.encode())
-    return {name: digest.hexdigest()[:16] for name, digest in hashes.items()}
+            alone = functools.partial(_records, Recording(((name, recorder),)))
+            parts.append((f"record[{name!r}]", recorder, alone))
+        own = {name: _hash(group, traced) for name, part, traced in parts if has_user_code(part)}
+        hashes |= {name: _digest(hashes.get(name, "") + code) for name, code in own.items()}
+        program = dataclasses.replace(program, code=tuple(own.values()))
+        marked.append(dataclasses.replace(group, program=program))
+    return marked, hashes
 
 
-def _has_user_code(part: Any) -> bool:
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _hash(group: Group, traced: Callable[[trial.Setup], Any]) -> str:
+    # A new function each time, or JAX would answer with its trace of the code before the edit.
+    fresh = jax.jit(lambda shared, own: traced(group.program.setup(shared, own)))
+    return _digest(fresh.lower(*group.example).as_text())
+
+
+def has_user_code(part: Any) -> bool:
+    """Say whether anything in a setting, or a tuple of them, is code from outside the package."""
     is_ours = str(getattr(part, "__module__", "")).startswith("jaxbandits.")
     if isinstance(part, Settings):
-        return not is_ours or any(map(_has_user_code, vars(part).values()))
+        return not is_ours or any(map(has_user_code, vars(part).values()))
     if isinstance(part, tuple | list):
-        return any(map(_has_user_code, part))
+        return any(map(has_user_code, part))
     return callable(part) and not is_ours
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _trace_env(program: Program, shared: Shared, own: Own) -> Any:
-    setup = program.setup(shared, own)
+def _env(setup: trial.Setup) -> Any:
     world = trial.World.of(setup)
     scene, (action, _) = world.scene(setup.horizon), trial.blank_play(setup)
     answer = setup.env.respond(world.instance, world.streams.noise, scene, action)
     return setup.env.spec(setup.horizon), scene, answer
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _trace_agent(program: Program, shared: Shared, own: Own) -> Any:
-    setup = program.setup(shared, own)
-    marks, progress = jnp.stack([0, shared.horizon]), trial.start(setup, program.recording)
-    progress, _ = trial.advance(setup, progress, marks, shared.horizon, program.recording)
+def _agent(setup: trial.Setup) -> Any:
+    marks, progress = jnp.array([0, setup.horizon], jnp.int32), trial.start(setup, Recording())
+    progress, _ = trial.advance(setup, progress, marks, marks[1], Recording())
     return progress, setup.agent.diagnostics(progress.state)
+
+
+def _records(recording: Recording, setup: trial.Setup) -> Any:
+    world, progress = trial.World.of(setup), trial.start(setup, recording)
+    return trial.take_records(recording, world, jnp.int32(setup.horizon), progress)

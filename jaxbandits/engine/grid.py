@@ -11,6 +11,7 @@ import numpy as np
 from jaxbandits.core import Agent, Environment, Settings
 from jaxbandits.core.arguments import integer, suggest
 from jaxbandits.engine.checks import check_part
+from jaxbandits.results.description import as_typed
 
 Changes = Mapping[str, Any]
 Grid = Mapping[str, Any] | Sequence[Changes] | None
@@ -113,8 +114,7 @@ def _is_per_agent(grid: Mapping[str, Any], agents: Mapping[str, Agent]) -> bool:
 
 
 def _values(key: str, values: Any) -> list[Any]:
-    if isinstance(values, np.ndarray | jax.Array):
-        values = values.tolist()
+    values = as_typed(values)
     if isinstance(values, str | Mapping | set) or not isinstance(values, Iterable):
         raise TypeError(f"grid[{key!r}]={values!r:.80} is not a list; pass a list of values")
     if not (listed := list(itertools.islice(values, MAX_CELLS + 1))):

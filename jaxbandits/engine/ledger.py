@@ -79,7 +79,9 @@ class Ledger:
         group = self.groups[group_index]
         names = [*group.shapes.records, *final_values(group_index, group, group.shapes.progress)]
         arrays = self.curves | self.finals
-        return {name: arrays[name][self._index(name, group, rows)] for name in names}
+        return {
+            name: arrays[name][self._index(name, group, rows)] for name in names if name in arrays
+        }
 
     def write(self, group_index: int, rows: np.ndarray, values: Arrays) -> None:
         """Store whole arrays of some trials of one group."""
@@ -107,6 +109,8 @@ def _common_records(groups: list[Group]) -> dict[str, tuple[tuple[int, ...], np.
     common = {}
     for name, values in found.items():
         if len(shapes := sorted({value.shape for value in values})) > 1:
+            if name.startswith("diagnostics."):  # such as a mean, over a grid of dimensions
+                continue
             raise ValueError(
                 f"record {name!r} has shape {shapes[0]} in one configuration and {shapes[1]} in "
                 "another; run them apart, or record a function of it that has one shape"

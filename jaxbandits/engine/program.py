@@ -48,6 +48,7 @@ class Program:
     structure: Any
     recording: Recording
     mesh: Mesh
+    code: tuple[str, ...] = ()  # fingerprints of the user's code
 
     def setup(self, shared: Shared, own: Own) -> trial.Setup:
         """Assemble one trial's setup."""

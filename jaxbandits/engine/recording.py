@@ -131,9 +131,9 @@ class Recording:
 
 
 def named_leaves(tree: Any) -> dict[str, Any]:
-    """Return a pytree's leaves in order, under their dotted paths."""
+    """Return a pytree's leaves in order, under dotted paths without netCDF's separator, "/"."""
     return {
-        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        jax.tree_util.keystr(path, simple=True, separator=".").replace("/", "|"): leaf
         for path, leaf in jax.tree.leaves_with_path(tree)
     }
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import time
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -15,10 +14,11 @@ from jaxbandits.core.arguments import integer, number, optional
 from jaxbandits.engine import devices, sizing
 from jaxbandits.engine.assemble import assemble, cell_coordinates
 from jaxbandits.engine.checkpoint import Checkpoint
-from jaxbandits.engine.checks import check_fit, check_part
-from jaxbandits.engine.fingerprint import fingerprints
+from jaxbandits.engine.checks import check_fit, check_part, check_storable
+from jaxbandits.engine.fingerprint import fingerprint
 from jaxbandits.engine.grid import Grid, expand, name_agents
 from jaxbandits.engine.ledger import Ledger
+from jaxbandits.engine.notices import warn_about
 from jaxbandits.engine.program import group_cells
 from jaxbandits.engine.recording import Record, Recording, Rounds, check_rounds, recorded_rounds
 from jaxbandits.engine.runner import Runner
@@ -26,14 +26,6 @@ from jaxbandits.results import Results
 from jaxbandits.results.description import Description, describe, software
 
 _MAX_SEED = 2**32 - 1
-
-
-class FailedTrialsWarning(RuntimeWarning):
-    """Some trials of a run went non-finite, or played an invalid action."""
-
-
-class StrandedTrialsWarning(RuntimeWarning):
-    """Some trials of a convex problem ended with a narrow search, far from the minimum."""
 
 
 def run(
@@ -88,13 +80,21 @@ def run(
 
     sweep = expand(named, env, horizon, grid)
     cells, coordinates = sweep.cells, cell_coordinates(sweep)
+    if len({cell.env.has_regret for cell in cells}) > 1:
+        raise ValueError("grid mixes losses with and without a known minimum; run them apart")
     horizons = sorted({cell.horizon for cell in cells})
     rounds = check_rounds(rounds, horizons[0])
     groups = group_cells(cells, recording, devices.mesh(), root_seed)
     for group in groups:
-        name, _, agent, *_ = cells[group.cells[0]]
+        agent = cells[group.cells[0]].agent
         for place in group.cells if agent.checks_values else group.cells[:1]:
             check_fit(cells[place].agent, cells[place].env, cells[place].horizon)
+    groups, code = fingerprint(groups, cells)
+    for group in groups:
+        name = cells[group.cells[0]].name
+        if checkpoint is not None or recording.final_state:
+            check_storable(f"the state of {name!r}", group.shapes.progress.state)
+        check_storable("the records", group.shapes.records)
         size = sizing.choose_batch_size(group.shapes, len(group.cells) * len(seeds), batch_size)
         sizing.check_batch_fits(name, group.shapes, size)
     schedules = _schedules(rounds, horizons, len(cells) * len(seeds))
@@ -113,7 +113,7 @@ def run(
                 "x64": jax.dtypes.canonicalize_dtype(float) == np.float64,
             }
         ),
-        "code": fingerprints(groups, cells),
+        "code": code,
         "software": software(),
     }
     with contextlib.ExitStack() as stack:
@@ -129,16 +129,7 @@ def run(
     data.attrs.update(compile_seconds=runner.compile_seconds, run_seconds=run_seconds)
     structures = [jax.tree.structure(group.shapes.progress.state) for group in groups]
     results = Results(data, description, structures)
-    if (notice := results.failure_notice()) is not None:
-        warnings.warn(notice, FailedTrialsWarning, stacklevel=2)
-    if stranded := int(data["stranded"].sum()):
-        warnings.warn(
-            f"{stranded:,} of {data['stranded'].size:,} trials look stranded: their search closed "
-            "in far from the minimum (see results.data['stranded']). Usually the loss's growth "
-            "constant is overstated, or the noise understated",
-            StrandedTrialsWarning,
-            stacklevel=2,
-        )
+    warn_about(results)
     return results
 
 

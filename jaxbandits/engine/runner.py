@@ -65,7 +65,8 @@ class Runner:
         if paused:
             pending = np.setdiff1d(pending, paused.rows)
             # Rounding can depend on the batch size, so the rest keep the size they began with.
-            size = len(paused.rows) if self.batch_size is None else size
+            if self.batch_size is None and self.checkpoint and self.checkpoint.same_seeds:
+                size = len(paused.rows)
         shared = devices.put(group.shared, WHOLE)
         batches = [pending[start : start + size] for start in range(0, len(pending), size)]
         self._compile(index, shared, paused.rows if paused else _filled(batches[0], size))
@@ -110,7 +111,8 @@ class Runner:
                 shared, own, progress, marks, np.int32(wanted)
             )
             for name, values in devices.gather(records).items():
-                self.ledger.curves[name][rows, recorded : recorded + wanted] = values[:, :wanted]
+                if (curve := self.ledger.curves.get(name)) is not None:
+                    curve[rows, recorded : recorded + wanted] = values[:, :wanted]
             played, position, recorded = stop - position, stop, recorded + wanted
             self.report(trials * played)
 

@@ -12,6 +12,7 @@ from jaxbandits.core import Agent, Environment, Health, Settings, static_field
 from jaxbandits.core.arguments import integer
 from jaxbandits.engine import trial
 from jaxbandits.engine.checks import check_fit, check_parts
+from jaxbandits.engine.fingerprint import has_user_code
 from jaxbandits.engine.recording import Record, Recording, Rounds, check_rounds, recorded_rounds
 from jaxbandits.results.cells import NO_REGRET
 
@@ -61,6 +62,8 @@ def simulate(
 ) -> Trial:
     """Run one trial. Use it under your own `jit`, `vmap` and `shard_map`.
 
+    With an agent, environment or function of your own, each call outside `jit` compiles anew.
+
     Args:
         agent: The agent.
         env: The environment.
@@ -83,7 +86,12 @@ def simulate(
     check_parts(agent, env)
     check_fit(agent, env, horizon)
     schedule = (check_rounds(rounds, horizon), horizon)
-    return _simulate(agent, env, _one_key(key), schedule, Recording.parse(record))
+    recording = Recording.parse(record)
+    if not has_user_code((agent, env, recording.recorders)):
+        return _cached(agent, env, _one_key(key), schedule, recording)
+    # A cached trace would outlive an edit to the globals that the user's code reads.
+    fresh = functools.partial(_simulate, schedule=schedule, recording=recording)
+    return jax.jit(fresh)(agent, env, _one_key(key))
 
 
 def _one_key(key: Any) -> Array:
@@ -96,7 +104,6 @@ def _one_key(key: Any) -> Array:
     return key
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4))
 def _simulate(
     agent: Agent, env: Environment, key: Array, schedule: tuple[Rounds, int], recording: Recording
 ) -> Trial:
@@ -107,3 +114,6 @@ def _simulate(
     )
     final_state = progress.state if recording.final_state else None
     return Trial(progress.health, progress.stranded, records, final_state, schedule)
+
+
+_cached = jax.jit(_simulate, static_argnums=(3, 4))

@@ -107,7 +107,9 @@ def _play_round(world: World, t: Array, progress: Progress) -> Progress:
 
     regret = progress.regret.add(gap)
     passed = {
-        Cause.INVALID_ACTION: is_valid_action(action.value, spec, scene.context),
+        Cause.INVALID_ACTION: is_valid_action(
+            action.value, spec, scene.context, agent.checks_domain
+        ),
         Cause.NON_FINITE_OUTCOME: jnp.isfinite(outcome).all(),
         Cause.NON_FINITE_REGRET: jnp.isfinite(regret.total),
         Cause.NON_FINITE_STATE: agent.is_healthy(state),
@@ -120,7 +122,9 @@ def _play_round(world: World, t: Array, progress: Progress) -> Progress:
 
 
 def _mask(failed: Array, value: Array) -> Array:
-    filler = jnp.nan if jnp.issubdtype(value.dtype, jnp.inexact) else -1
+    filler = (
+        jnp.nan if jnp.issubdtype(value.dtype, jnp.inexact) else 0 if value.dtype == bool else -1
+    )
     return jnp.where(failed, jnp.asarray(filler).astype(value.dtype), value)
 
 

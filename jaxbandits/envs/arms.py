@@ -42,7 +42,7 @@ class ArmsEnvironment(Environment, kw_only=True):
         return mean
 
     def spec(self, horizon: Index) -> ArmsSpec:
-        context, means = jax.eval_shape(_first_arms, self)
+        context, means = jax.eval_shape(lambda env: _first_arms(env), self)  # never cached
         _check_shapes(type(self).__name__, context, means.shape)
         return ArmsSpec(
             horizon=horizon,

@@ -108,11 +108,7 @@ class Loss(Settings, abc.ABC, kw_only=True):
         if not isinstance(minimizer, np.ndarray) or not is_concrete(domain):
             return
         with jax.ensure_compile_time_eval():
-            offset = domain.offset(jnp.asarray(minimizer))
-            is_off_plane = (
-                domain.rank < domain.dim and abs(domain.point(offset) - minimizer).max() > 1e-5
-            )
-            if domain.gauge(offset) > 1 + 1e-4 or is_off_plane:
+            if not domain.contains(jnp.asarray(minimizer)):
                 raise ValueError(
                     f"{type(self).__name__}: minimizer={minimizer} is outside the domain; move it "
                     "inside, or enlarge the domain"
@@ -193,10 +189,13 @@ class Linear(Loss):
                 f"Linear: no growth constant fits every gradient on a {type(domain).__name__}; "
                 "pass a gradient"
             )
-        if self.gradient is not None and is_concrete(self.gradient) and not self.gradient.any():
+        if self.gradient is None or not is_concrete(self.gradient):
+            return
+        # The simplex, which is flat, does not feel a gradient's mean.
+        if not (self.gradient if domain.rank == domain.dim else np.ptp(self.gradient)).any():
             raise ValueError(
                 f"Linear: gradient={self.gradient} makes every point a minimizer; pass a "
-                "gradient that is not zero"
+                "gradient that is not zero along the domain"
             )
 
     def draw(self, key: PRNGKeyArray, domain: Domain) -> Instance:

@@ -65,12 +65,17 @@ def precision(quick: bool) -> Report:
         (0, "Theorem 3.5", "Algorithm 2", jb.agents.UnconstrainedONM.paper(), 2, [1], True),
         (1, "Lemma 5.1, hidden by the regulariser", "gamma = rho", ronm, 2, [1.25, 1.5, 2], False),
         (2, "Section 6 conjecture", "gamma = 0", onm, 2, [3, 4], True),
+        (2, "Section 6 conjecture", "gamma = 0, no noise", onm, 2, [3, 4], True),
         (2, "Section 6 conjecture", "gamma = 0", onm, 1, [1.5, 2], True),
         (2, "Section 6 conjecture", "gamma = 0", onm, 4, [1.5, 2], True),
     ]
     (figure, (axes,)), findings = panels(3), []
-    for panel, claim, name, agent, norm, exponents, is_claimed in cases[::2] if quick else cases:
-        env = jb.envs.ConvexBandit(jb.losses.Power(norm=norm), jb.domains.Ball(2 if quick else 5))
+    for panel, claim, name, agent, norm, exponents, is_claimed in cases[:2] if quick else cases:
+        env = jb.envs.ConvexBandit(
+            jb.losses.Power(norm=norm),
+            jb.domains.Ball(2 if quick else 5),
+            jb.noise.Vanishing(0 if "no noise" in name else 1),
+        )
         results = _run(agent, env, quick, grid={"env.loss.exponent": exponents})
         for exponent in exponents:
             own = results.select({"env.loss.exponent": exponent})

@@ -87,7 +87,11 @@ class Cells(NamedTuple):
         for key, choice in choices.items():
             self.check_key(key)
             held = self.labels[key].tolist()
-            wanted = coordinate(choice if isinstance(choice, list) else [choice]).tolist()
+            wanted = coordinate([choice]).tolist()
+            if (
+                isinstance(choice, list) and wanted[0] not in held
+            ):  # a list of values, not one value
+                wanted = coordinate(choice).tolist()
             for value in wanted:
                 if value not in held:
                     options = ", ".join(map(repr, dict.fromkeys(held)))

@@ -48,6 +48,12 @@ class Results:
     def _cells(self) -> Cells:
         return Cells.of(self.data)
 
+    def _matching(self, choices: Mapping[str, Any]) -> np.ndarray:
+        cells = self._cells
+        if "config" in self.data.dims:
+            cells = cells._replace(labels=cells.labels.assign(config=self.data["config"].values))
+        return cells.matching(choices)
+
     def summary(
         self,
         statistic: Statistic = "mean",
@@ -125,7 +131,7 @@ class Results:
         For example `results.select({"agent.exploration": [0.1, 1.0]}, agent="neural")`.
         """
         failed = self.data["failed"]
-        rows = self._cells.matching({**(choices or {}), **named})
+        rows = self._matching({**(choices or {}), **named})
         places = zip(failed.dims[:-1], np.unravel_index(rows, failed.shape[:-1]), strict=True)
         data = self.data.isel({dim: np.unique(index) for dim, index in places})
         return dataclasses.replace(self, data=states.keep(data, rows))
@@ -138,7 +144,7 @@ class Results:
         Choose the configuration as for `select`. Files hold no code, so loaded results give a dict
         of arrays, unless `like` is a state of the same agent.
         """
-        rows = self._cells.matching({**(choices or {}), **named})
+        rows = self._matching({**(choices or {}), **named})
         if len(rows) > 1:
             raise ValueError(f"{len(rows)} configurations match; choose one, as in agent='name'")
         group, leaves = states.of_cell(self.data, rows[0])

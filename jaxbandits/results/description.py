@@ -1,5 +1,6 @@
 """A run's configuration as plain JSON. It describes a run, and never rebuilds code."""
 
+import collections
 import dataclasses
 import functools
 import hashlib
@@ -75,14 +76,33 @@ def label(value: Any) -> str:
     return f"{type(value).__name__}({', '.join(changed)})"
 
 
+def as_typed(value: Any) -> Any:
+    """Return NumPy's and JAX's numbers as Python's, with a float32 0.1 as 0.1."""
+    if not isinstance(value, np.ndarray | np.generic | jax.Array):
+        return value
+    array = np.asarray(value)
+    return (array.astype(str).astype(float) if array.dtype == np.float32 else array).tolist()
+
+
 def coordinate(values: list[Any]) -> np.ndarray:
-    """Return grid values as labels: numbers, text and `None` as typed, anything else as text."""
-    plain = [
-        v.item() if isinstance(v, np.generic | jax.Array) and not v.shape else v for v in values
-    ]
-    plain = [v if v is None or isinstance(v, str | int | float) else label(v) for v in plain]
-    is_numeric = {type(value) for value in plain} <= {int, float}
-    return np.array(plain, dtype=None if is_numeric else object)
+    """Return grid values as labels: numbers, text and `None` as typed, anything else as text.
+
+    Different functions with one name, such as lambdas, are numbered.
+    """
+    plain: list[tuple[Any, int]] = []
+    variants: dict[str, dict[Any, int]] = collections.defaultdict(dict)
+    for value in map(as_typed, values):
+        if value is None or isinstance(value, str | int | float):
+            plain.append((value, 0))
+            continue
+        leaves, structure = jax.tree.flatten(value)
+        seen = variants[text := label(value)]
+        plain.append(
+            (text, seen.setdefault((structure, *map(id, filter(callable, leaves))), len(seen) + 1))
+        )
+    labels = [f"{text}#{n}" if n and len(variants[text]) > 1 else text for text, n in plain]
+    is_numeric = {type(value) for value in labels} <= {int, float}
+    return np.array(labels, dtype=None if is_numeric else object)
 
 
 @functools.cache

@@ -46,14 +46,19 @@ def _draw_bands(
     statistic: Statistic,
     confidence: float,
     marker: str = "",
+    joined: bool = True,
 ) -> None:
     """Draw each (name, x, values as [x, seed]) as a line with a band, and a legend."""
     lines, names = [], []
     for index, (name, x, values) in enumerate(series):
         centre, low, high = estimate(values, statistic, confidence)
         colour, dashes = COLOURS[index % len(COLOURS)], _DASHES[index // len(COLOURS)]
-        lines += ax.plot(x, centre, color=colour, linestyle=dashes, marker=marker, label=name)
-        ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+        style: dict[str, Any] = {"linestyle": dashes if joined else "", "marker": marker}
+        lines += ax.plot(x, centre, color=colour, label=name, **style)
+        if joined:
+            ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+        else:
+            ax.vlines(x, low, high, color=colour, alpha=0.3, linewidth=4)
         names.append(name)
     title = (
         f"{NAMES[statistic]} of {values.shape[-1]:,} seeds; band: {100 * confidence:g}% interval"
@@ -147,6 +152,9 @@ def sensitivity(cells: Cells, key: str, ax: "Axes | None", yscale: str, **option
     """See `Results.plot_sensitivity`."""
     cells = _having(cells, key)
     groups, (values, is_numeric) = list(cells.grouped(key)), _distinct(cells, key)
+    is_scattered = all(len(rows) == 1 for _, rows in groups)  # as in a random search
+    if is_scattered:
+        groups = list(cells.grouped(*(name for name in cells.labels if name != "agent")))
     ax, series = _axes(ax, len(groups)), []
     for labels, members in groups:
         places = np.array([values.index(cells.labels[key][row]) for row in members])
@@ -158,7 +166,7 @@ def sensitivity(cells: Cells, key: str, ax: "Axes | None", yscale: str, **option
     elif values[0] > 0 and values[-1] >= 10 * values[0]:
         ax.set_xscale("log")
     ax.set(xlabel=_literal(key), ylabel=f"final {cells.measure}", yscale=yscale)
-    _draw_bands(ax, series, marker="o", **options)
+    _draw_bands(ax, series, marker="o", joined=not is_scattered, **options)
     return ax
 
 

@@ -121,12 +121,16 @@ def growth(
     )
     for labels, members in groups:
         if across_horizons:
+            if len(members) == 1 and len(set(cells.labels["horizon"])) > 1:
+                continue  # this agent alone was not swept over horizons
             rounds, regret = cells.rounds[members, -1], cells.final[members]
         else:
             rounds, regret = cells.rounds[members[0]], cells.regret[members[0]].T
         first = (1 if across_horizons else rounds[-1] / 10) if start is None else start
         if len(set(rounds[used := rounds >= first])) < 2:
-            raise ValueError(f"fewer than two rounds from {first:g} on were recorded; lower start=")
+            raise ValueError(
+                f"under two rounds from {first:g} on were recorded; lower start=, or record more"
+            )
         result = growth_exponent(rounds[used], regret[used], confidence)
         figures: dict[str, Any] = dict(
             zip(("exponent", "low", "high"), map(float, result), strict=True)

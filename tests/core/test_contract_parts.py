@@ -45,7 +45,7 @@ def test_ints_in_float_fields_become_floats():
 def test_settings_can_be_built_from_tracers():
     def regret(step_size, minimizer):
         env = bowl().replace(loss=jb.losses.Quadratic(minimizer))
-        return jb.simulate(jb.agents.RONM(step_size), env, jax.random.key(0), 20).regret
+        return jb.simulate(jb.agents.RONM(step_size=step_size), env, jax.random.key(0), 20).regret
 
     steps, minimizers = np.array([0.01, 0.3]), np.array([[0, 0.1], [0.5, 0.5]])
     alone = [regret(*pair) for pair in zip(steps, minimizers, strict=True)]

@@ -162,3 +162,13 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, played):
     resumed = sweep(tmp_path / "copy", seeds=4)
     assert 0 < sum(played) < 300
     xr.testing.assert_allclose(resumed.data["regret"], sweep(None, 4).data["regret"], rtol=0.02)
+
+
+def test_more_seeds_after_a_crash_get_a_batch_of_their_own_size(tmp_path, monkeypatch, played):
+    def play(seeds):
+        run(Stay(), Ladder(), 300, seeds, checkpoint=tmp_path, checkpoint_every=0)
+
+    crash_at_save(monkeypatch, 1, lambda: play(1))
+    del played[-1]
+    play(200)
+    assert sum(played) == 2 * 300

@@ -1,3 +1,5 @@
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -22,7 +24,9 @@ def test_each_cell_equals_a_run_of_its_own(x64):
     grid = {"agent.step_size": [0.05, 0.2], "env.loss.minimizer": [[0, 0.1], [0.5, 0.5]]}
     swept = run(jb.agents.RONM(), bowl(), 40, 9, grid=grid).data["regret"][0, 1, 1]
     env = bowl().replace(loss=jb.losses.Quadratic([0.5, 0.5]))
-    np.testing.assert_allclose(swept, run(jb.agents.RONM(0.2), env, 40, 9).data["regret"][0], 1e-9)
+    np.testing.assert_allclose(
+        swept, run(jb.agents.RONM(step_size=0.2), env, 40, 9).data["regret"][0], 1e-9
+    )
 
 
 def test_nested_keys_change_together():
@@ -88,3 +92,57 @@ def test_the_progress_bar_counts_every_round_once(monkeypatch):
     monkeypatch.setattr(auto.tqdm, "update", lambda bar, n: counts.append((n, bar.total)))
     jb.run(Stay(), Ladder(), seeds=7, grid={"horizon": [10, 300]}, batch_size=4)
     assert sum(n for n, _ in counts) == counts[0][1] == 7 * 310
+
+
+def test_functions_with_one_name_get_their_own_labels():
+    env = jb.envs.ConvexBandit(
+        jb.losses.Function(jnp.sum, minimum=0), jb.domains.Ball(1), jb.noise.Constant()
+    )
+    grid = [{"env.loss.function": lambda x, c=c: c + 0 * x[0]} for c in (1, 5)]
+    best = run(jb.agents.Uniform(), env, 10, 2, grid=grid).best().regret["Uniform"]
+    assert best.to_dict() == {"<lambda>#1": 10, "<lambda>#2": 50}
+
+
+def test_values_are_selected_as_they_were_typed():
+    grid = {"env.noise.slope": jnp.array([0.1, 0.3]), "env.loss.minimizer": [[0.3, 0.4], [0, 0]]}
+    results = run(jb.agents.Uniform(), bowl(), 5, 2, grid=grid)
+    assert (
+        len(results.select({"env.noise.slope": 0.1, "env.loss.minimizer": [0.3, 0.4]}).summary())
+        == 1
+    )
+
+
+def test_a_random_search_is_drawn_as_points():
+    grid = [{"env.gap": gap + 1, "env.noise": gap / 7} for gap in range(30)]
+    results = run(Stay(), Ladder(), 5, 2, grid=grid)
+    (points,) = results.plot_sensitivity("env.gap").lines
+    assert (points.get_linestyle(), points.get_ydata()[-1]) == ("None", 300)
+    assert results.select(config=1).summary().regret.item() == 20
+
+
+def test_diagnostics_of_one_shape_are_kept_over_a_grid_of_dimensions():
+    env = jb.envs.ConvexBandit(jb.losses.Quadratic(), jb.domains.Ball(1))
+    data = run(
+        jb.agents.SPSA(), env, 5, 2, grid={"env.domain.dim": [1, 2]}, record="diagnostics"
+    ).data
+    assert "diagnostics.mean" not in data
+    assert (data["diagnostics.mean_distance"] > 0).all()
+
+
+def test_an_edit_to_a_global_takes_effect_and_is_noticed():
+    factor = [1.0]
+
+    class Steep(Ladder):
+        def draw_arms(self, instance, key, round):
+            return jb.Context(), jnp.array([[0], factor])
+
+    def both(seeds):
+        trial = jb.simulate(Stay(), Steep(), jax.random.key(0), 10)
+        return run(Stay(), Steep(), 10, seeds), trial.regret[-1]
+
+    before, _ = both([0, 1])
+    factor[0] = 100.0
+    after, simulated = both([2, 3])
+    assert after.summary().regret.item() == simulated == 1000
+    with pytest.raises(ValueError, match="the code of env differs"):
+        jb.merge([before, after])

@@ -165,3 +165,25 @@ def test_diagnostics_give_distances_to_the_minimizer():
     for name, points in {"action": data["action"], "mean": data["diagnostics.mean"]}.items():
         distances = np.linalg.norm(points - bowl().loss.minimizer, axis=-1)
         np.testing.assert_allclose(data[f"diagnostics.{name}_distance"], distances, atol=1e-6)
+
+
+class Outside(Stay):
+    kinds = ("convex",)
+
+    def select(self, state, key, obs):
+        return state, jb.Action(jnp.array([-0.5, 0]) * obs.round)
+
+    def update(self, state, key, feedback):
+        return state
+
+
+def test_a_point_outside_the_domain_fails_the_trial_and_its_flags_are_false():
+    with pytest.warns(jb.FailedTrialsWarning, match="invalid action in round 4"):
+        data = run(Outside(), bowl(), 5, 1, record={"flag": lambda s: s.round > 0}).data
+    assert data["flag"].values.ravel().tolist() == [True, True, True, False, False]
+
+
+def test_a_wrong_minimizer_is_warned_of():
+    loss = jb.losses.Function(lambda x: x @ x, minimizer=[0.6, 0.6])
+    with pytest.warns(RuntimeWarning, match="regret falls in 2 trials.*minimizer="):
+        run(jb.agents.Uniform(), jb.envs.ConvexBandit(loss, jb.domains.Ball(2)), 100, 2)

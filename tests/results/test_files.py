@@ -11,10 +11,18 @@ import jaxbandits as jb
 from tests.probes import Ladder, Stay, bowl, run
 
 
+def slashed(snapshot):
+    return {"a/b": snapshot.round}
+
+
 def job(seeds, **options):
     agents = {"RONM é/1": jb.agents.RONM(), "uniform": jb.agents.Uniform()}
     grid = {"RONM é/1": {"agent.step_size": [None, 0.1]}}
-    options = {"record": ["diagnostics", "final_state"], "batch_size": 2, "grid": grid} | options
+    options = {
+        "record": ["diagnostics", "final_state", {"own": slashed}],
+        "batch_size": 2,
+        "grid": grid,
+    } | options
     return run(agents, bowl(), 20, seeds, **options)
 
 

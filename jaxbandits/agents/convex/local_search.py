@@ -19,6 +19,7 @@ class LocalSearch(Agent):
     """Base of agents whose state has a `mean`, a `baseline`, a `remoteness` and the `spec`."""
 
     kinds: ClassVar = ("convex",)
+    checks_domain: ClassVar = False  # probes are scaled into it, or are meant to leave it
 
     @abc.abstractmethod
     def _finest(self, state: Any) -> Float[Array, ""]:
@@ -50,12 +51,6 @@ class LocalSearch(Agent):
         error = state.mean - state.spec.domain.offset(optimum)
         radii = linalg.norm(self._whiten(state, error)) / len(error) ** 0.5
         return (radii > _STRANDED_RADII) & (linalg.norm(error) > _STRANDED_DISTANCE)
-
-
-def remoteness(spec: ConvexSpec) -> Float[Array, ""]:
-    """Return how far the domain lies from the user's origin, in units of its own size."""
-    domain = spec.domain
-    return (jnp.abs(domain.midpoint) / jnp.linalg.norm(domain.axes, axis=1)).max()
 
 
 def as_state(spec: ConvexSpec) -> ConvexSpec:

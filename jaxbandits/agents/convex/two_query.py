@@ -35,6 +35,10 @@ class TwoQuery(Agent):
 
     inner: Agent = field(default=RONM(), check=instance_of(Agent, "jb.agents.RONM()"))
 
+    @property
+    def checks_domain(self) -> bool:  # type: ignore[override]
+        return self.inner.checks_domain
+
     def check(self, spec: ConvexSpec) -> None:
         if "convex" not in self.inner.kinds:
             raise TypeError(f"TwoQuery: inner={type(self.inner).__name__} chooses arms; use RONM")
