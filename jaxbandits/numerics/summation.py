@@ -9,15 +9,15 @@ from jaxtyping import Array, Float
 class CompensatedSum(NamedTuple):
     """Kahan's summation: `lost` is what rounding has dropped from `total` so far."""
 
-    total: Float[Array, ""]
-    lost: Float[Array, ""]
+    total: Float[Array, "..."]
+    lost: Float[Array, "..."]
 
     @classmethod
     def zero(cls) -> Self:
         """Return the empty sum."""
         return cls(jnp.zeros(()), jnp.zeros(()))
 
-    def add(self, term: Float[Array, ""]) -> Self:
+    def add(self, term: Float[Array, "..."]) -> Self:
         """Return the sum with one more term."""
         owed = term + self.lost
         total = self.total + owed

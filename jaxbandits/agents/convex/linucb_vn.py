@@ -2,7 +2,6 @@
 
 from typing import ClassVar, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
@@ -13,6 +12,7 @@ from jaxbandits.core.arguments import number
 from jaxbandits.domains.round import RoundDomain
 from jaxbandits.numerics import sampling
 from jaxbandits.numerics.linalg import matmul
+from jaxbandits.numerics.summation import CompensatedSum
 
 
 class SphereState(NamedTuple):
@@ -20,15 +20,17 @@ class SphereState(NamedTuple):
 
     Attributes:
         estimate: The fitted theta.
-        basis: The design matrix V's eigenvectors in rows, from the greatest eigenvalue down.
-        roots: The square roots of its eigenvalues, which keep twice the digits.
+        design: The matrix V, summed with compensation so that long runs do not drift.
+        spread: Its least eigenvalue over its greatest.
+        weight: That of the batch in the fit.
         batch: The offsets now being played, one a round.
         rewards: Theirs so far.
     """
 
     estimate: Float[Array, " d"]
-    basis: Float[Array, "d d"]
-    roots: Float[Array, " d"]
+    design: CompensatedSum
+    spread: Float[Array, ""]
+    weight: Float[Array, ""]
     batch: Float[Array, "n d"]
     rewards: Float[Array, " n"]
     spec: ConvexSpec
@@ -68,11 +70,9 @@ class LinUCBVN(Agent, kw_only=True):
     def init(self, key: PRNGKeyArray, spec: ConvexSpec) -> SphereState:
         dim = spec.domain.rank
         basis = jnp.linalg.qr(sampling.normal(key, (dim, dim)))[0]
-        roots = jnp.full(dim, jnp.sqrt(self.ridge), float)
-        batch = _batch(basis[0], basis, roots)
-        return SphereState(
-            jnp.zeros(dim), basis, roots, batch, jnp.zeros(len(batch)), as_state(spec)
-        )
+        spectrum = jnp.full(dim, self.ridge, float)
+        design = CompensatedSum(jnp.diag(spectrum), jnp.zeros((dim, dim)))
+        return self._with_batch(jnp.zeros(dim), design, spectrum, basis, as_state(spec))
 
     def select(
         self, state: SphereState, key: PRNGKeyArray, obs: Observation
@@ -95,27 +95,38 @@ class LinUCBVN(Agent, kw_only=True):
     def is_healthy(self, state: SphereState) -> Bool[Array, ""]:
         return jnp.isfinite(state.estimate[0])
 
-    def _fit(self, state: SphereState) -> SphereState:
-        size, noise = (
-            len(state.batch),
-            jax.tree.map(lambda x: x / state.spec.loss.lipschitz, state.spec.noise),
-        )
-        squared_width = size**0.5 / (2 * state.roots[0])
-        weight = self.weight_scale / (squared_width * (size * noise.slope**2 + 1) + noise.floor**2)
+    def is_resolved(self, state: SphereState) -> Bool[Array, ""]:
+        return ~(state.spread < 4 * jnp.finfo(state.spread.dtype).eps)
 
-        stacked = jnp.vstack([state.roots[:, None] * state.basis, jnp.sqrt(weight) * state.batch])
-        left, roots, basis = jnp.linalg.svd(stacked, full_matrices=False)
-        misses = jnp.sqrt(weight) * (state.rewards - matmul(state.batch, state.estimate))
-        estimate = state.estimate + matmul(matmul(misses, left[-size:]) / roots, basis)
-        batch = _batch(jnp.where(estimate.any(), estimate, basis[0]), basis, roots)
-        return state._replace(estimate=estimate, basis=basis, roots=roots, batch=batch)
+    def _fit(self, state: SphereState) -> SphereState:
+        weighted = state.weight * state.batch.T
+        design = state.design.add(matmul(weighted, state.batch))
+        spectrum, basis = jnp.linalg.eigh(design.total)
+        # Solving for the change keeps V's poor conditioning out of the estimate itself.
+        pull = matmul(weighted, state.rewards - matmul(state.batch, state.estimate))
+        estimate = state.estimate + matmul(basis, matmul(pull, basis) / spectrum)
+        return self._with_batch(estimate, design, spectrum, basis, state.spec)
+
+    def _with_batch(
+        self,
+        estimate: Array,
+        design: CompensatedSum,
+        spectrum: Array,
+        basis: Array,
+        spec: ConvexSpec,
+    ) -> SphereState:
+        """Return the state with its next batch, given V's rising eigenvalues and their vectors."""
+        centre = _unit(jnp.where(estimate.any(), estimate, basis[:, -1]))
+        sideways = basis[:, :-1].T / jnp.sqrt(spectrum[0])
+        batch = _unit(centre + jnp.vstack([sideways, -sideways]))
+
+        slope, floor = (c / spec.loss.lipschitz for c in spec.noise[:2])
+        squared_width = jnp.sqrt(len(batch) / spectrum[-1]) / 2
+        weight = self.weight_scale / (squared_width * (len(batch) * slope**2 + 1) + floor**2)
+        spread = spectrum[0] / spectrum[-1]
+        return SphereState(estimate, design, spread, weight, batch, jnp.zeros(len(batch)), spec)
 
 
 def _unit(vectors: Array) -> Array:
     lengths = jnp.linalg.norm(vectors, axis=-1, keepdims=True)
     return vectors / jnp.where(lengths == 0, 1, lengths)
-
-
-def _batch(estimate: Array, basis: Array, roots: Array) -> Array:
-    sideways = basis[1:] / roots[-1]
-    return _unit(_unit(estimate) + jnp.vstack([sideways, -sideways]))
