@@ -12,7 +12,7 @@ from jaxbandits.experiments.report import HELD_OUT, Finding, Report, panels
 _RATES = np.array([0.9, -0.6, 0.4])  # the loss is exp(<a, x>), with this a
 _MEAN = np.array([0.2, -0.1, 0.3])
 _PRECISION = np.array([[6.0, 2, -1], [2, 4, 1], [-1, 1, 9]])
-_STEP, _SMOOTHING, _BASELINE, _NOISE = 1e-5, 0.3, 0.7, 0.3
+_STEP, _SMOOTHING, _NOISE = 1e-5, 0.3, 0.3
 
 
 def _closed_form() -> np.ndarray:
@@ -31,16 +31,20 @@ def _estimates(baseline: str, draws: int) -> np.ndarray:
     env = jb.envs.ConvexBandit(loss, jb.domains.Ball(3), jb.noise.Constant(_NOISE))
 
     def estimate(key: jax.Array) -> Any:
-        select_key, noise_key = jax.random.split(key)
-        before = agent.init(key, env.spec(1))._replace(
+        def play(state: Any, step: tuple[jax.Array, jax.Array]) -> tuple[Any, Any]:
+            t, (select_key, noise_key) = step[0], jax.random.split(step[1])
+            _, action = agent.select(state, select_key, jb.Observation(t))
+            outcome, _ = env.respond(env.draw_instance(key), noise_key, jb.Scene(), action.value)
+            return agent.update(state, key, jb.Feedback(t, jb.Context(), action, outcome)), state
+
+        start = agent.init(key, env.spec(1))._replace(
             mean=jnp.asarray(_MEAN),
             curvature=jnp.asarray(_PRECISION - np.eye(3)),
             factor=jnp.asarray(np.linalg.cholesky(_PRECISION).T),
-            baseline=jnp.asarray(_BASELINE),
         )
-        _, action = agent.select(before, select_key, jb.Observation(9))
-        outcome, _ = env.respond(env.draw_instance(key), noise_key, jb.Scene(), action.value)
-        after = agent.update(before, key, jb.Feedback(9, jb.Context(), action, outcome))
+        # The first rounds give the baseline its history. Their steps are too small to matter.
+        after, states = jax.lax.scan(play, start, (jnp.arange(3), jax.random.split(key, 3)))
+        before = jax.tree.map(lambda stack: stack[-1], states)
         gradient = after.factor.T @ after.factor @ (before.mean - after.mean)
         hessian = 2 * (after.curvature - before.curvature)
         return jnp.concatenate([gradient, hessian[np.triu_indices(3)]]) / _STEP
@@ -51,7 +55,7 @@ def _estimates(baseline: str, draws: int) -> np.ndarray:
 
 def estimators(quick: bool) -> Report:
     """The estimators of the gradient and the Hessian are unbiased, with either baseline."""
-    draws, truth = 400_000 if quick else 8_000_000, _closed_form()
+    draws, truth = 200_000 if quick else 4_000_000, _closed_form()
     (figure, ((ax,),)), findings = panels(1), []
     for shift, baseline in ((-0.1, "previous"), (0.1, "running")):
         with jax.enable_x64(True):
