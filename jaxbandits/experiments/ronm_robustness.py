@@ -128,14 +128,23 @@ def floats(quick: bool) -> Report:
         "Median regret in float32 and x64", setting, "within 10%", measured, abs(share) < 0.1
     )
 
-    with warnings.catch_warnings(category=jb.FailedTrialsWarning, action="ignore"):
-        far = _bowl(2, center=1e6 if quick else 1e4)
-        causes = jb.run(RONM, far, min(horizon, 1_000_000), seeds, root_seed=HELD_OUT).data[
-            "failed_cause"
-        ]
-    marked = int((causes == jb.Cause.RESOLUTION.value).sum())
-    setting = f"float32, unit ball at {far.domain.center[0]:,.0f}"
-    marking = Finding(
-        "Trials marked as below resolution", setting, "all", f"{marked} of {seeds}", marked == seeds
+    return Report(
+        [agreement, _marking(min(horizon, 1_000_000), seeds, 1e6 if quick else 1e4)], figure
     )
-    return Report([agreement, marking], figure)
+
+
+def _marking(horizon: int, seeds: int, center: float) -> Finding:
+    """Check that no trial ends unmarked with probes finer than float32's spacing."""
+    with warnings.catch_warnings(category=jb.FailedTrialsWarning, action="ignore"):
+        options: Any = {"root_seed": HELD_OUT, "rounds": [], "record": "diagnostics"}
+        data = jb.run(RONM, _bowl(2, center=center), horizon, seeds, **options).data
+    marked = int((data["failed_cause"] == jb.Cause.RESOLUTION.value).sum())
+    widths = data["diagnostics.greatest_precision"] ** -0.5  # NaN once a trial is marked
+    missed = int((widths < np.spacing(np.float32(center))).sum())
+    setting, measured = (
+        f"float32, unit ball at {center:,.0f}",
+        f"{missed} ({marked} of {seeds} marked)",
+    )
+    return Finding(
+        "Unmarked trials below resolution", setting, "0", measured, not missed and marked > 0
+    )

@@ -70,7 +70,7 @@ def precision(quick: bool) -> Report:
         (2, "Section 6 conjecture", "gamma = 0", onm, 4, [1.5, 2], True),
     ]
     (figure, (axes,)), findings = panels(3), []
-    for panel, claim, name, agent, norm, exponents, is_claimed in cases[:2] if quick else cases:
+    for panel, claim, name, agent, norm, exponents, is_claimed in cases[1:4] if quick else cases:
         env = jb.envs.ConvexBandit(
             jb.losses.Power(norm=norm),
             jb.domains.Ball(2 if quick else 5),
