@@ -1,7 +1,6 @@
 """Settings for the tests, and for the examples in docstrings."""
 
 import gc
-import os
 
 import hypothesis
 import jax
@@ -11,7 +10,6 @@ import pytest
 
 # Two devices, so that every run is sharded as it would be on several cores or accelerators.
 jax.config.update("jax_num_cpu_devices", 2)
-os.environ["PJRT_NPROC"] = "5"  # as `use_all_cores` would set it
 matplotlib.use("Agg")
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None

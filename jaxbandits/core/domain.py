@@ -80,7 +80,7 @@ class Domain(Settings, abc.ABC):
 
     def stretches(self) -> tuple[Real, Real]:
         """Return the least and the greatest length that a unit of offset has for the user."""
-        lengths = jnp.linalg.svdvals(self.axes)
+        lengths = linalg.singular_values(self.axes)
         return lengths[-1], lengths[0]
 
     @abc.abstractmethod

@@ -1,7 +1,6 @@
 """The devices of a run, on one host or many."""
 
 import io
-import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -25,9 +24,6 @@ def use_all_cores() -> int:
 
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-    # In jax 0.10 a batched LAPACK call blocks one of XLA's threads while it waits for others, so
-    # with only a thread for each device they can all block for ever.
-    os.environ.setdefault("PJRT_NPROC", str(2 * cores + 1))
     try:
         jax.config.update("jax_num_cpu_devices", cores)
     except RuntimeError as error:

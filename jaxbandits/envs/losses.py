@@ -147,7 +147,7 @@ class Quadratic(Loss):
         return bowl if instance.gradient is None else bowl + linalg.dot(instance.gradient, error)
 
     def constants(self, domain: Domain) -> LossConstants:
-        spectrum = jnp.linalg.eigvalsh(self._hessian(domain))
+        spectrum = linalg.eigh(self._hessian(domain))[0]
         least, greatest = spectrum[0], spectrum[-1]
         if isinstance(self.minimizer, Drawn):
             lipschitz = greatest * (1 + self.minimizer.depth)
@@ -201,7 +201,7 @@ class Linear(Loss):
     def draw(self, key: PRNGKeyArray, domain: Domain) -> Instance:
         if self.gradient is None:
             best = sampling.direction(key, domain.rank)
-            return Instance(domain.point(best), -jnp.linalg.solve(domain.axes.T, best))
+            return Instance(domain.point(best), -linalg.matmul(best, linalg.inverse(domain.axes)))
         best, _ = domain.minimize_linear(linalg.matmul(self.gradient, domain.axes))
         return Instance(domain.point_inside(best), jnp.asarray(self.gradient))
 

@@ -22,6 +22,8 @@ WIDE_BATCH = 16
 SMALL_DIM = 32
 """The longest axis that gains from it. Beyond this, unrolled kernels compile too slowly."""
 
+_MAX_UNSPREAD_WORK = 4000  # trials x dim^3. A batched SVD has hung at 32,000, and not at this.
+
 
 def compute_once(array: Array) -> Array:
     """Return `array` in a form that XLA stores, rather than recomputing it in each of its users.
@@ -44,6 +46,28 @@ def _with_batch(tree: Tree, batched: Any, size: int) -> Tree:
 
 def _move(tree: Tree, source: int, destination: int) -> Tree:
     return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, source, destination), tree)
+
+
+def lapack(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """Keep a function of matrices from giving LAPACK a large batch on a CPU.
+
+    jax 0.10 spreads such a batch over XLA's thread pool, and waits on one of that pool's threads.
+    With a device on every core, all of them can wait for ever. A loop over the batch cannot.
+    """
+    kernel = custom_vmap(lambda *args: function(*args))  # so that its options keep their defaults
+
+    @kernel.def_vmap
+    def _(size: int, batched: list[bool], *args: Array) -> Any:
+        args, whole = _with_batch(args, tuple(batched), size), jax.vmap(function)
+        if size * max(args[0].shape[1:]) ** 3 <= _MAX_UNSPREAD_WORK:
+            result = whole(*args)
+        else:
+            result = lax.platform_dependent(
+                *args, cpu=lambda *args: lax.map(lambda one: kernel(*one), args), default=whole
+            )
+        return result, jax.tree.map(lambda _: True, result)
+
+    return kernel
 
 
 def with_wide_kernel(wide: Kernel) -> Callable[[Kernel], Kernel]:

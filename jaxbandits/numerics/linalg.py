@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbandits.numerics.batching import batch_last, compute_once, with_wide_kernel
+from jaxbandits.numerics.batching import batch_last, compute_once, lapack, with_wide_kernel
 
 Scalar = Float[Array, ""]
 Vector = Float[Array, " d"]
@@ -20,6 +20,9 @@ Matrix = Float[Array, "d d"]
 
 matmul = functools.partial(jnp.matmul, precision="highest")
 """`@` without the TF32 or bfloat16 rounding that accelerators apply by default."""
+
+eigh, qr = lapack(jnp.linalg.eigh), lapack(jnp.linalg.qr)
+inverse, singular_values = lapack(jnp.linalg.inv), lapack(jnp.linalg.svdvals)
 
 
 def _wide_weighted_sum(weights: Array, terms: Array) -> Array:
@@ -98,18 +101,21 @@ def least_pivot(factor: Matrix, matrix: Matrix, ridge: Scalar) -> Scalar:
 
 
 @with_wide_kernel(_wide_cholesky)
+@lapack
 def cholesky(matrix: Matrix) -> Matrix:
     """Return the upper triangular F with F^T F = M. It holds NaN unless M is positive definite."""
     return lax.linalg.cholesky(matrix, symmetrize_input=False).T
 
 
 @with_wide_kernel(functools.partial(_wide_substitute, transpose=False))
+@lapack
 def solve_upper(factor: Matrix, vector: Vector) -> Vector:
     """Return F^-1 v for an upper triangular F."""
     return lax.linalg.triangular_solve(factor, vector, left_side=True)
 
 
 @with_wide_kernel(functools.partial(_wide_substitute, transpose=True))
+@lapack
 def solve_lower(factor: Matrix, vector: Vector) -> Vector:
     """Return F^-T v for an upper triangular F."""
     return lax.linalg.triangular_solve(factor, vector, left_side=True, transpose_a=True)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxbandits.numerics import linalg
@@ -61,7 +60,7 @@ def _active_set(rows: Array, limits: Array, start: Vector, gradient: Vector | No
     def step(search: _Search) -> _Search:
         point, sides, num_held = search[:3]
         held, slope = slots < num_held, point if gradient is None else gradient
-        basis, triangle = jnp.linalg.qr(jnp.where(held, rows[sides].T, 0))
+        basis, triangle = linalg.qr(jnp.where(held, rows[sides].T, 0))
         along = matmul(slope, basis)
         direction = -matmul(basis, jnp.where(held, 0, along))
         length, rates = linalg.norm(direction), matmul(rows, direction)
@@ -74,7 +73,7 @@ def _active_set(rows: Array, limits: Array, start: Vector, gradient: Vector | No
         blocked = reach.min() < (1 if gradient is None else jnp.inf)
         point += jnp.where(blocked, reach.min(), gradient is None) * direction
 
-        multipliers = -solve_triangular(triangle + jnp.diag(~held), jnp.where(held, along, 0))
+        multipliers = -linalg.solve_upper(triangle + jnp.diag(~held), jnp.where(held, along, 0))
         done = ~blocked & ~(multipliers.min() < -tolerance * linalg.norm(slope))
         grown = jnp.where(slots == num_held, reach.argmin().astype(jnp.int32), sides)
         shrunk = jnp.where(slots < multipliers.argmin(), sides, jnp.roll(sides, -1))
@@ -98,7 +97,7 @@ def onto_polytope(facets: Float[Array, "facets d"], target: Vector, metric: Matr
         return offset / jnp.maximum(1, matmul(facets, offset).max())
 
     factor = linalg.cholesky(metric / jnp.trace(metric))
-    rows = solve_triangular(factor, facets.T, trans="T").T
+    rows = matmul(facets, linalg.inverse(factor))
     start = matmul(factor, pulled_in(target) - target)
     search = _active_set(*_unit_rows(rows, 1 - matmul(facets, target)), start, None)
     return pulled_in(target + linalg.solve_upper(factor, search.point))
@@ -111,6 +110,6 @@ def lowest_vertex(facets: Float[Array, "facets d"], gradient: Vector) -> tuple[V
     """
     rows, limits = _unit_rows(facets, jnp.ones(len(facets)))
     search = _active_set(rows, limits, jnp.zeros_like(gradient), gradient)
-    edge_lengths = jnp.linalg.norm(jnp.linalg.inv(rows[search.sides]), axis=0)
+    edge_lengths = jnp.linalg.norm(linalg.inverse(rows[search.sides]), axis=0)
     slope = jnp.maximum(0, (search.multipliers / edge_lengths).min())
     return search.point, jnp.where(search.num_held == len(gradient), slope, 0)

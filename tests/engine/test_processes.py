@@ -83,5 +83,4 @@ jb.use_all_cores()
 env = jb.envs.ConvexBandit(jb.losses.Quadratic(), jb.domains.Ball(10))
 jb.run(jb.agents.RONM(), env, 300, 512, rounds="all", record="diagnostics", progress=False)
 """
-    clean = {name: value for name, value in os.environ.items() if name != "PJRT_NPROC"}
-    subprocess.run([sys.executable, "-c", script], check=True, env=clean, timeout=240)
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=240)

@@ -10,7 +10,7 @@ from jaxbandits.agents.convex.local_search import as_state
 from jaxbandits.core import Action, Agent, ConvexSpec, Feedback, Observation, field
 from jaxbandits.core.arguments import number
 from jaxbandits.domains.round import RoundDomain
-from jaxbandits.numerics import sampling
+from jaxbandits.numerics import linalg, sampling
 from jaxbandits.numerics.linalg import matmul
 from jaxbandits.numerics.summation import CompensatedSum
 
@@ -69,7 +69,7 @@ class LinUCBVN(Agent, kw_only=True):
 
     def init(self, key: PRNGKeyArray, spec: ConvexSpec) -> SphereState:
         dim = spec.domain.rank
-        basis = jnp.linalg.qr(sampling.normal(key, (dim, dim)))[0]
+        basis = linalg.qr(sampling.normal(key, (dim, dim)))[0]
         spectrum = jnp.full(dim, self.ridge, float)
         design = CompensatedSum(jnp.diag(spectrum), jnp.zeros((dim, dim)))
         return self._with_batch(jnp.zeros(dim), design, spectrum, basis, as_state(spec))
@@ -101,7 +101,7 @@ class LinUCBVN(Agent, kw_only=True):
     def _fit(self, state: SphereState) -> SphereState:
         weighted = state.weight * state.batch.T
         design = state.design.add(matmul(weighted, state.batch))
-        spectrum, basis = jnp.linalg.eigh(design.total)
+        spectrum, basis = linalg.eigh(design.total)
         # Solving for the change keeps V's poor conditioning out of the estimate itself.
         pull = matmul(weighted, state.rewards - matmul(state.batch, state.estimate))
         estimate = state.estimate + matmul(basis, matmul(pull, basis) / spectrum)

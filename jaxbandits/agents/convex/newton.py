@@ -167,7 +167,7 @@ class OnlineNewton(LocalSearch, kw_only=True):
         )
 
     def diagnostics(self, state: NewtonState) -> dict[str, Array]:
-        spectrum = jnp.linalg.svdvals(state.factor) ** 2
+        spectrum = linalg.singular_values(state.factor) ** 2
         return super().diagnostics(state) | {
             "least_precision": spectrum[-1],
             "greatest_precision": spectrum[0],
