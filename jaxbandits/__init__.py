@@ -7,7 +7,7 @@
 ['regret', 'low', 'high', 'seeds', 'failed']
 """
 
-from jaxbandits import agents, datasets, domains, envs, preferences, scalarizations
+from jaxbandits import agents, datasets, domains, envs, ntk, preferences, scalarizations
 from jaxbandits.agents.convex.ronm import ConstraintWarning
 from jaxbandits.core import (
     Action,
@@ -19,6 +19,8 @@ from jaxbandits.core import (
     Environment,
     Feedback,
     Observation,
+    Prediction,
+    Predictor,
     Scene,
     best_arm,
     field,
@@ -30,6 +32,7 @@ from jaxbandits.engine.recording import Snapshot
 from jaxbandits.engine.run import run
 from jaxbandits.engine.simulate import Trial, simulate
 from jaxbandits.envs import losses, noise
+from jaxbandits.live import Ask, Live
 from jaxbandits.results import Results, load, merge
 from jaxbandits.version import __version__
 
@@ -37,6 +40,7 @@ __all__ = [
     "Action",
     "Agent",
     "ArmsSpec",
+    "Ask",
     "Cause",
     "ConstraintWarning",
     "Context",
@@ -44,7 +48,10 @@ __all__ = [
     "Environment",
     "FailedTrialsWarning",
     "Feedback",
+    "Live",
     "Observation",
+    "Prediction",
+    "Predictor",
     "Results",
     "Scene",
     "Snapshot",
@@ -61,6 +68,7 @@ __all__ = [
     "losses",
     "merge",
     "noise",
+    "ntk",
     "preferences",
     "run",
     "scalarizations",

@@ -12,16 +12,13 @@ from jaxbandits.core.arguments import number, suggest
 from jaxbandits.experiments import demo as demo_experiment
 from jaxbandits.experiments.catalogue import EXPERIMENTS
 from jaxbandits.experiments.report import Report
-from jaxbandits.results import plots
-from jaxbandits.results.cells import Cells, measure
 from jaxbandits.results.container import format_figure
-from jaxbandits.results.statistics import NAMES, Statistic, estimate
+from jaxbandits.results.statistics import NAMES, Statistic
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SHOWN = 7  # curves from a grid too large to draw whole
+_SHOWN = 14  # the most curves that a report draws
 
 
 def demo(figure: Path | None = None, scale: float = 1.0, overwrite: bool = False) -> None:
@@ -71,7 +68,7 @@ def report(
     if notice := results.failure_notice():
         print(notice)
     drawing, scale = Figure(figsize=(7, 4.5), layout="constrained"), "log" if log else "linear"
-    _draw_regret(results, drawing.subplots(), scale, statistic)
+    results.plot(drawing.subplots(), lowest=_SHOWN, xscale=scale, yscale=scale, statistic=statistic)
     _save(drawing, path)
 
 
@@ -114,18 +111,10 @@ def write_report(found: Report, folder: Path, quick: bool) -> None:
     _save(found.figure, folder / "figure.png")
 
 
-def _draw_regret(results: jb.Results, ax: "Axes", scale: str, statistic: Statistic) -> None:
-    cells = Cells.of(results.data)
-    if (count := len(cells.labels)) > plots.MAX_SERIES:
-        cells = cells.take(estimate(cells.final, statistic).value.argsort()[:_SHOWN])
-        ax.set_title(f"The {_SHOWN} lowest of {count:,} configurations")
-    scales = {"xscale": scale, "yscale": scale}
-    plots.curves(cells, ax, False, scales, statistic=statistic, confidence=0.95)
-
-
 def _print_table(results: jb.Results, statistic: Statistic) -> None:
-    print(f"{NAMES[statistic]} final {measure(results.data)}, with its 95% interval:")
-    print(results.summary(statistic).to_string(float_format=format_figure))
+    table = results.summary(statistic)
+    print(f"{NAMES[statistic]} final {table.columns[0]}, with its 95% interval:")
+    print(table.to_string(float_format=format_figure))
 
 
 def _free_path(option: str, chosen: Path | None, default: Path, overwrite: bool) -> Path:

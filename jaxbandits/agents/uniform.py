@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
@@ -15,7 +14,7 @@ class Uniform(Agent):
     kinds: ClassVar = ("arms", "convex")
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> Spec:
-        return jax.tree.map(jnp.asarray, spec)
+        return spec.as_state()
 
     def select(self, state: Spec, key: PRNGKeyArray, obs: Observation) -> tuple[Spec, Action]:
         if isinstance(state, ArmsSpec):

@@ -1,17 +1,18 @@
 """The contract between agents, environments and the engine."""
 
-from jaxbandits.core.agent import Agent, best_arm
+from jaxbandits.core.agent import Agent
+from jaxbandits.core.choice import Scalarization, best_arm
 from jaxbandits.core.domain import Domain
 from jaxbandits.core.environment import Environment, Scene
 from jaxbandits.core.health import Cause, Health
 from jaxbandits.core.messages import Action, Context, Feedback, Observation
+from jaxbandits.core.predictor import Prediction, Predictor
 from jaxbandits.core.settings import Settings, field, static_field
 from jaxbandits.core.spec import (
     ArmsSpec,
     ConvexSpec,
     LossConstants,
     NoiseConstants,
-    Scalarization,
     Spec,
 )
 
@@ -29,6 +30,8 @@ __all__ = [
     "LossConstants",
     "NoiseConstants",
     "Observation",
+    "Prediction",
+    "Predictor",
     "Scalarization",
     "Scene",
     "Settings",

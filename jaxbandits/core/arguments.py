@@ -143,6 +143,60 @@ def finite_array(*layouts: tuple[str, ...], dtype: type | None = float) -> Check
     return check
 
 
+def number_or_vector(**bounds: float) -> Check:
+    """Accept one number, or a vector of them, in a range as for `number`."""
+    each = number(**bounds)
+
+    def check(name: str, value: Any) -> Any:
+        if not isinstance(value, list | tuple) and not np.ndim(value):
+            return each(name, value)
+        vector = finite_array(("entries",))(name, value)
+        for index in (vector.argmin(), vector.argmax()) if is_concrete(vector) else ():
+            each(f"{name}[{index}]", vector[index])
+        return vector
+
+    return check
+
+
+def interval(name: str, value: Any) -> tuple[Any, Any]:
+    """Accept a pair of numbers, the first below the second."""
+    if np.shape(value) != (2,):
+        raise ValueError(f"{name}={value!r} is not a pair; pass (low, high)")
+    low, high = (number()(f"{name}[{i}]", value[i]) for i in range(2))
+    if is_concrete(low, high) and low >= high:
+        raise ValueError(f"{name}={value!r} is empty; pass (low, high), with low below high")
+    return low, high
+
+
+def weight_vector(name: str, value: Any) -> Any:
+    """Accept weights: none negative, and not all zero."""
+    weights = finite_array(("objectives",))(name, value)
+    if is_concrete(weights) and (weights.min() < 0 or not weights.any()):
+        fault = "has a negative entry" if weights.min() < 0 else "is all zero"
+        raise ValueError(f"{name}={weights} {fault}; pass numbers of 0 or more, one above 0")
+    return weights
+
+
+def check_length(name: str, value: Any, length: int, things: str = "objectives") -> None:
+    """Raise if a value is a vector with other than one entry for each thing."""
+    if (shape := getattr(value, "shape", ())) and shape != (length,):
+        raise ValueError(
+            f"{name} has {shape[0]} entries, but there are {length} {things}; pass one for each"
+        )
+
+
+def check_bounds(owner: str, **bounds: Any) -> None:
+    """Raise unless two named vectors are the lower and the upper corner of a box."""
+    (low_name, low), (high_name, high) = bounds.items()
+    check_length(f"{owner}: {high_name}", high, len(low), f"in {low_name}")
+    if is_concrete(low, high) and (low > high).any():
+        i = (low > high).argmax()
+        raise ValueError(
+            f"{owner}: the region is empty, since {low_name}[{i}]={low[i]:g} is above "
+            f"{high_name}[{i}]={high[i]:g}; swap them"
+        )
+
+
 def positive_definite(name: str, value: Any) -> Any:
     """Accept a symmetric positive definite matrix."""
     matrix = finite_array(("dim", "dim"))(name, value)

@@ -12,11 +12,17 @@ from jaxbandits.numerics.types import Index
 
 
 class Scene(NamedTuple):
-    """One round as the environment sees it. Agents get the context and the weights only."""
+    """One round as the environment sees it. Agents get the context and the weights only.
+
+    Attributes:
+        hidden: Whatever `respond` needs.
+        means: Each arm's mean rewards, from which the Pareto measures are taken.
+    """
 
     context: Context = Context()
     weights: Float[Array, " m"] | None = None
     hidden: Any = None
+    means: Float[Array, "k m"] | None = None
 
 
 class Environment(Settings, abc.ABC):
@@ -25,6 +31,9 @@ class Environment(Settings, abc.ABC):
     @abc.abstractmethod
     def spec(self, horizon: Index) -> Spec:
         """Return what a learner may know. It holds for every instance."""
+
+    def check(self, spec: Any) -> None:
+        """Raise if it cannot be played to the spec's horizon. Runs before compiling."""
 
     @property
     def has_regret(self) -> bool:

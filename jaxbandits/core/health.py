@@ -8,10 +8,11 @@ from jaxtyping import Array, Bool, Int
 
 from jaxbandits.core.messages import Context
 from jaxbandits.core.spec import ArmsSpec, Spec
+from jaxbandits.numerics.indexing import take
 
 
 class Cause(enum.IntEnum):
-    """Why a trial failed, in the order in which a round meets them."""
+    """Why a trial failed. Of several causes in one round, the lowest is kept."""
 
     NONE = 0
     INVALID_ACTION = 1
@@ -19,6 +20,7 @@ class Cause(enum.IntEnum):
     NON_FINITE_REGRET = 3
     NON_FINITE_STATE = 4
     RESOLUTION = 5
+    OUTCOME_OUT_OF_RANGE = 6
 
     @property
     def text(self) -> str:
@@ -33,6 +35,7 @@ _TEXT = {
     Cause.NON_FINITE_REGRET: "non-finite regret",
     Cause.NON_FINITE_STATE: "non-finite agent state",
     Cause.RESOLUTION: "exploration below the float's resolution (use x64)",
+    Cause.OUTCOME_OUT_OF_RANGE: "a reward outside the agent's reward_range",
 }
 
 
@@ -75,4 +78,4 @@ def is_valid_action(
     if not isinstance(spec, ArmsSpec):
         return spec.domain.contains(action) if checks_domain else jnp.isfinite(action).all()
     exists = (action >= 0) & (action < spec.num_arms)
-    return exists if context.available is None else exists & context.available[action]
+    return exists if context.available is None else exists & take(context.available, action)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandits.core import Action, Agent, ArmsSpec, Environment, Spec
+from jaxbandits.core.agent import check_kind
 from jaxbandits.engine.recording import named_leaves
 
 
@@ -39,20 +40,9 @@ def check_fit(agent: Agent, env: Environment, horizon: int) -> None:
     spec = (_spec if agent.checks_values else _spec.eval_shape)(env, horizon).replace(
         horizon=horizon
     )
-    if spec.kind not in agent.kinds:
-        fitting = sorted({cls.__name__ for cls in _public_agents(Agent) if spec.kind in cls.kinds})
-        raise TypeError(
-            f"agent={type(agent).__name__} solves {' and '.join(agent.kinds)} problems, but "
-            f"env={type(env).__name__} is of the kind {spec.kind!r}; use {', '.join(fitting)}"
-        )
+    env.check(spec)
+    check_kind(agent, spec.kind)
     agent.check(spec)
-
-
-def _public_agents(base: Any) -> list[Any]:
-    found = [sub for cls in base.__subclasses__() for sub in (cls, *_public_agents(cls))]
-    return [
-        c for c in found if c.__module__.startswith("jaxbandits.") and not c.__abstractmethods__
-    ]
 
 
 def check_storable(what: str, shapes: Any) -> None:

@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxbandits.core import Agent, Context, Environment
+from jaxbandits.core import Agent, Context, Environment, Scene
 from jaxbandits.core.arguments import suggest
+from jaxbandits.numerics import pareto
+from jaxbandits.numerics.types import Index
 
 Rounds = Iterable[int] | Literal["all"] | None
 
@@ -59,6 +61,7 @@ class Snapshot(NamedTuple):
         action: The arm or the point played.
         outcome: The rewards or the loss observed.
         regret: The cumulative pseudo-regret.
+        means: Each arm's mean rewards in the round; `None` in convex problems.
     """
 
     round: Int[Array, ""]
@@ -71,6 +74,7 @@ class Snapshot(NamedTuple):
     action: Array
     outcome: Array
     regret: Float[Array, ""]
+    means: Float[Array, "k m"] | None
 
 
 Recorder = Callable[[Snapshot], Any]
@@ -86,13 +90,32 @@ def _diagnostics(snapshot: Snapshot) -> dict[str, Array]:
     return own | {f"{name}_distance": jnp.linalg.norm(x - optimum) for name, x in points.items()}
 
 
+def _means(holder: Scene | Snapshot) -> Array:
+    if holder.means is None:
+        raise ValueError(
+            "record= asks for mean rewards, which this environment does not give; drop 'played', "
+            "'total_reward' and 'pareto_regret'"
+        )
+    return holder.means
+
+
+SUMS: dict[str, Callable[[Scene, Index], Array]] = {
+    "total_reward": lambda scene, arm: _means(scene)[arm],
+    "pareto_regret": lambda scene, arm: pareto.gap(
+        _means(scene), scene.context.available, _means(scene)[arm]
+    ),
+}
+"""What can be summed over all rounds, as a function of a round's scene and arm."""
+
 _BUILT_IN: dict[str, Recorder] = {
     "action": lambda snapshot: snapshot.action,
     "outcome": lambda snapshot: snapshot.outcome,
+    "played": lambda snapshot: _means(snapshot)[snapshot.action],
     "diagnostics": _diagnostics,
 }
 _RESERVED = {"agent", "config", "horizon", "seed", "round", "record", "regret", "final_state"}
-_RESERVED |= {"env", "loss", "stranded", "failed", "failed_round", "failed_cause", *_BUILT_IN}
+_RESERVED |= {"env", "loss", "stranded", "failed", "failed_round", "failed_cause"}
+_RESERVED |= {*_BUILT_IN, *SUMS}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,13 +124,14 @@ class Recording:
 
     recorders: tuple[tuple[str, Recorder], ...] = ()
     final_state: bool = False
+    sums: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, record: Record) -> Self:
         """Read a `record` argument."""
         is_list = isinstance(record, Iterable) and not isinstance(record, str | Mapping)
         recorders: dict[str, Recorder] = {}
-        final_state = False
+        final_state, sums = False, set()
         items: Any = record if is_list else [record]
         for item in items:
             if isinstance(item, Mapping):
@@ -118,11 +142,13 @@ class Recording:
                 final_state = True
             elif item in _BUILT_IN:
                 recorders[item] = _BUILT_IN[item]
+            elif item in SUMS:
+                sums.add(item)
             else:
-                known = [*_BUILT_IN, "final_state"]
+                known = [*_BUILT_IN, *SUMS, "final_state"]
                 hint = "use 'outcome'" if item[:4] in ("rewa", "loss") else suggest(item, known)
                 raise ValueError(f"record includes the unknown name {item!r}; {hint}")
-        return cls(tuple(recorders.items()), final_state)
+        return cls(tuple(recorders.items()), final_state, tuple(sorted(sums)))
 
     def take(self, snapshot: Snapshot) -> dict[str, Array]:
         """Apply each recorder. One that returns a pytree gives a `name.path` for each leaf."""

@@ -86,8 +86,10 @@ def run(
     rounds = check_rounds(rounds, horizons[0])
     groups = group_cells(cells, recording, devices.mesh(), root_seed)
     for group in groups:
-        agent = cells[group.cells[0]].agent
-        for place in group.cells if agent.checks_values else group.cells[:1]:
+        members = group.cells.tolist()
+        if not cells[members[0]].agent.checks_values:  # one cell for each environment will do
+            members = list({id(cells[place].env): place for place in members}.values())
+        for place in members:
             check_fit(cells[place].agent, cells[place].env, cells[place].horizon)
     groups, code = fingerprint(groups, cells)
     for group in groups:

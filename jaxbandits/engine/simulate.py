@@ -71,8 +71,9 @@ def simulate(
         horizon: The number of rounds. It is static.
         rounds: The rounds to record, counted from 1, or "all". By default, up to 250 that suit
             both linear and logarithmic axes. The last round is always recorded.
-        record: What to keep beside regret: any of "action", "outcome", "diagnostics" and
-            "final_state", and dicts from a name to a JAX function of a `Snapshot`.
+        record: What to keep beside regret: any of "action", "outcome", "diagnostics",
+            "final_state", and with arms "played", "total_reward" and "pareto_regret"; and dicts
+            from a name to a JAX function of a `Snapshot`.
 
     >>> import functools, jax, jaxbandits as jb
     >>> keys = jax.random.split(jax.random.key(0), 8)

@@ -9,7 +9,9 @@ from typing import NamedTuple, Self
 import jax
 from jaxtyping import PRNGKeyArray
 
+from jaxbandits.core.agent import split_step_key
 from jaxbandits.numerics.prng import unrolled
+from jaxbandits.numerics.types import Index
 
 
 class Streams(NamedTuple):
@@ -25,3 +27,11 @@ class Streams(NamedTuple):
     def of(cls, trial_key: PRNGKeyArray) -> Self:
         """Derive the streams from a trial's key."""
         return cls(*jax.random.split(unrolled(trial_key), len(cls._fields)))
+
+    def select_key(self, round: Index) -> PRNGKeyArray:
+        """Return the key with which a scan over `step` chooses in this round."""
+        return split_step_key(jax.random.fold_in(self.step, round))[1]
+
+    def update_key(self, serial: Index) -> PRNGKeyArray:
+        """Return the key with which it learns from that choice, in the next round."""
+        return split_step_key(jax.random.fold_in(self.step, serial + 1))[0]

@@ -10,18 +10,17 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from jaxbandits.core import (
     Agent,
-    ArmsSpec,
     Cause,
     Environment,
     Feedback,
     Health,
     Observation,
     Scene,
+    Spec,
 )
-from jaxbandits.core.agent import split_step_key
 from jaxbandits.core.health import is_valid_action
 from jaxbandits.engine.checks import check_action, check_state
-from jaxbandits.engine.recording import Recording, Snapshot
+from jaxbandits.engine.recording import SUMS, Recording, Snapshot
 from jaxbandits.engine.streams import Streams
 from jaxbandits.numerics.batching import scan_spans
 from jaxbandits.numerics.summation import CompensatedSum
@@ -43,6 +42,7 @@ class Progress(NamedTuple):
     Attributes:
         stranded: Whether the agent looked stranded when it last paused.
         latest: The last action and its outcome, if a recorder may want them.
+        sums: The running sums that were asked for, beside regret.
     """
 
     state: Any
@@ -50,6 +50,7 @@ class Progress(NamedTuple):
     health: Health
     stranded: Bool[Array, ""]
     latest: tuple[Array, Array] | None
+    sums: dict[str, CompensatedSum]
 
 
 class World(NamedTuple):
@@ -73,18 +74,27 @@ class World(NamedTuple):
 def blank_play(setup: Setup) -> tuple[Array, Array]:
     """Return zeros in the shape of an action and its outcome."""
     spec = setup.env.spec(setup.horizon)
-    if isinstance(spec, ArmsSpec):
-        return jnp.int32(0), jnp.zeros(spec.num_objectives)
-    return jnp.zeros(spec.domain.dim), jnp.zeros(())
+    return spec.blank_action(), spec.blank_outcome()
+
+
+def first_state(agent: Agent, streams: Streams, spec: Spec) -> Any:
+    """Return the agent's state before its first round."""
+    state = agent.init(streams.init, spec)
+    # Weakly typed leaves would change type in the first round, and be traced twice.
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jax.typeof(leaf).dtype), state)
 
 
 def start(setup: Setup, recording: Recording) -> Progress:
     """Return a trial before its first round."""
-    state = setup.agent.init(Streams.of(setup.key).init, setup.env.spec(setup.horizon))
-    # Weakly typed leaves would change type in the first round, and be traced twice.
-    state = jax.tree.map(lambda leaf: jnp.asarray(leaf, jax.typeof(leaf).dtype), state)
+    state = first_state(setup.agent, Streams.of(setup.key), setup.env.spec(setup.horizon))
     latest = blank_play(setup) if recording.recorders else None
-    return Progress(state, CompensatedSum.zero(), Health.start(), jnp.bool(False), latest)
+    sums = {
+        name: CompensatedSum.zero(
+            jax.eval_shape(lambda name=name: SUMS[name](World.of(setup).scene(0), 0)).shape
+        )
+        for name in recording.sums
+    }
+    return Progress(state, CompensatedSum.zero(), Health.start(), jnp.bool(False), latest, sums)
 
 
 def _play_round(world: World, t: Array, progress: Progress) -> Progress:
@@ -94,15 +104,13 @@ def _play_round(world: World, t: Array, progress: Progress) -> Progress:
     `update`, and a failure or a record belongs to the round that caused it.
     """
     (agent, env, horizon, _), streams, instance = world
-    _, select_key = split_step_key(fold_in(streams.step, t))
-    update_key, _ = split_step_key(fold_in(streams.step, t + 1))
-
     spec, scene = env.spec(horizon), world.scene(t)
     obs = Observation(t, scene.context, scene.weights)
-    state, action = agent.select(progress.state, select_key, obs)
+    state, action = agent.select(progress.state, streams.select_key(t), obs)
     check_action(agent, action, spec)
     outcome, gap = env.respond(instance, fold_in(streams.noise, t), scene, action.value)
-    state = agent.update(state, update_key, Feedback(t, scene.context, action, outcome))
+    feedback = Feedback(t, scene.context, action, outcome)
+    state = agent.update(state, streams.update_key(t), feedback)
     check_state(agent, progress.state, state)
 
     regret = progress.regret.add(gap)
@@ -114,11 +122,16 @@ def _play_round(world: World, t: Array, progress: Progress) -> Progress:
         Cause.NON_FINITE_REGRET: jnp.isfinite(regret.total),
         Cause.NON_FINITE_STATE: agent.is_healthy(state),
         Cause.RESOLUTION: agent.is_resolved(state),
+        Cause.OUTCOME_OUT_OF_RANGE: agent.accepts(outcome),
     }
     latest = progress.latest and jax.tree.map(
         lambda old, new: jnp.asarray(new, old.dtype), progress.latest, (action.value, outcome)
     )
-    return Progress(state, regret, progress.health.note(t + 1, passed), progress.stranded, latest)
+    sums = {
+        name: so_far.add(SUMS[name](scene, action.value)) for name, so_far in progress.sums.items()
+    }
+    health = progress.health.note(t + 1, passed)
+    return Progress(state, regret, health, progress.stranded, latest, sums)
 
 
 def _mask(failed: Array, value: Array) -> Array:
@@ -134,10 +147,11 @@ def take_records(
     """Return regret and the other records after this round, masked if the trial has failed."""
     agent, env, *_ = world.setup
     records = {"regret" if env.has_regret else "loss": progress.regret.total}
+    records |= {name: so_far.total for name, so_far in progress.sums.items()}
     if progress.latest is not None:
-        context, weights, _ = world.scene(round - 1)
+        context, weights, _, means = world.scene(round - 1)
         trial = (round, agent, env, progress.state, world.instance, context, weights)
-        records |= recording.take(Snapshot(*trial, *progress.latest, progress.regret.total))
+        records |= recording.take(Snapshot(*trial, *progress.latest, progress.regret.total, means))
     return {name: _mask(progress.health.failed, value) for name, value in records.items()}
 
 

@@ -4,10 +4,13 @@ import abc
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.core import ArmsSpec, Context, Environment, Scalarization, Scene, field
-from jaxbandits.core.arguments import instance_of
+from jaxbandits.core.arguments import check_length, instance_of, number_or_vector
+from jaxbandits.numerics import linalg, sampling
+from jaxbandits.numerics.indexing import take
 from jaxbandits.numerics.types import Index
 from jaxbandits.preferences import Preference, UniformSimplex
 from jaxbandits.scalarizations import Linear
@@ -28,7 +31,7 @@ class ArmsEnvironment(Environment, kw_only=True):
         default=Linear(), check=instance_of(Scalarization, "jb.scalarizations.Linear()")
     )
     preference: Preference = field(
-        default=UniformSimplex(), check=instance_of(Preference, "jb.preferences.UniformSimplex()")
+        default=UniformSimplex(), check=instance_of(Preference, "jb.preferences.Fixed([0.3, 0.7])")
     )
 
     @abc.abstractmethod
@@ -53,23 +56,49 @@ class ArmsEnvironment(Environment, kw_only=True):
             arm_dim=0 if context.arms is None else context.arms.shape[1],
         )
 
+    def check(self, spec: ArmsSpec) -> None:
+        self.scalarization.check(spec.num_objectives)
+        self.preference.check(spec.num_objectives, self.scalarization)
+
     def observe(self, instance: Any, key: PRNGKeyArray, round: Index) -> Scene:
         arms_key, weights_key = jax.random.split(key)
         context, means = self.draw_arms(instance, arms_key, round)
-        return Scene(context, self.preference.draw(weights_key, means.shape[1]), hidden=means)
+        weights = self.preference.draw(weights_key, means.shape[1], self.scalarization)
+        return Scene(context, weights, means=jnp.asarray(means, float))
 
     def respond(
         self, instance: Any, key: PRNGKeyArray, scene: Scene, action: Array
     ) -> tuple[Array, Float[Array, ""]]:
         assert scene.weights is not None
-        values = self.scalarization(scene.hidden, scene.weights)
-        best = values.max(where=scene.context.available, initial=-float("inf"))
-        return self.draw_reward(key, scene.hidden[action]), best - values[action]
+        assert scene.means is not None
+        values, available = self.scalarization(scene.means, scene.weights), scene.context.available
+        best = linalg.largest(
+            values if available is None else jnp.where(available, values, -jnp.inf)
+        )
+        rewards = self.draw_reward(key, take(scene.means, action))
+        return jnp.asarray(rewards, float), best - take(values, action)
+
+
+class NoisyArms(ArmsEnvironment, kw_only=True):
+    """Base of problems whose rewards have Gaussian noise.
+
+    Attributes:
+        noise_std: Its standard deviation: one number, or one for each objective.
+    """
+
+    noise_std: Any = field(default=0.1, check=number_or_vector(at_least=0))
+
+    def check(self, spec: ArmsSpec) -> None:
+        super().check(spec)
+        check_length(f"{type(self).__name__}: noise_std", self.noise_std, spec.num_objectives)
+
+    def draw_reward(self, key: PRNGKeyArray, mean: Float[Array, " m"]) -> Float[Array, " m"]:
+        return mean + self.noise_std * sampling.normal(key, mean.shape)
 
 
 def _first_arms(env: ArmsEnvironment) -> tuple[Context, Array]:
     key = jax.random.key(0)
-    return env.draw_arms(env.draw_instance(key), key, jax.numpy.int32(0))
+    return env.draw_arms(env.draw_instance(key), key, jnp.int32(0))
 
 
 def _check_shapes(name: str, context: Context, means: tuple[int, ...]) -> None:

@@ -46,7 +46,7 @@ class ConvexBandit(Environment):
 
     @property
     def has_regret(self) -> bool:
-        return self.loss.minimum is not None or getattr(self.loss, "minimizer", None) is not None
+        return self.loss.minimum is not None or self.loss.knows_minimizer
 
     def spec(self, horizon: Index) -> ConvexSpec:
         loss, domain = self.loss, self.domain

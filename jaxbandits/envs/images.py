@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxbandits.core import Context, field, static_field
 from jaxbandits.core.arguments import finite_array, integer, optional
 from jaxbandits.envs.arms import ArmsEnvironment
+from jaxbandits.envs.columns import read_labels
 from jaxbandits.numerics.types import Index
 
 
@@ -21,22 +22,6 @@ def _as_images(name: str, value: Any) -> np.ndarray:
     return images
 
 
-def _as_class_numbers(name: str, value: Any) -> np.ndarray:
-    import pandas as pd
-
-    if np.ndim(value) != 1:
-        raise ValueError(f"{name} has shape {np.shape(value)}; pass one label for each image")
-    labels = np.asarray(value, dtype=object)
-    unusable = pd.isna(labels) | pd.Series(labels).isin([np.inf, -np.inf]).to_numpy()
-    if unusable.any():
-        row = unusable.argmax()
-        raise ValueError(f"{name}[{row}] is {labels[row]}; label that image or drop it")
-    codes, classes = pd.factorize(labels, sort=True)
-    if len(classes) < 2:
-        raise ValueError(f"{name} holds only {list(classes)}; pass at least two classes")
-    return codes.astype(np.int32)
-
-
 class TwoItemImages(ArmsEnvironment):
     """Name both items in a picture, one at the top left and one at the bottom right.
 
@@ -46,7 +31,7 @@ class TwoItemImages(ArmsEnvironment):
 
     Attributes:
         images: Shape [n, height, width] or [n, height, width, channels], on any scale.
-        labels: Shape [n], numbers or text. Stored as class numbers, in sorted order.
+        labels: Shape [n], numbers or text. They are stored as `Labels`.
         num_arms: K.
         shift: Pixels between the items, down and across. By default 2/7 of the height, which
             makes 36 x 36 pictures from 28 x 28 images.
@@ -59,21 +44,19 @@ class TwoItemImages(ArmsEnvironment):
     """
 
     images: Any = field(check=_as_images)
-    labels: Any = field(check=_as_class_numbers)
+    labels: Any = field(check=read_labels)
     num_arms: int = static_field(default=10, check=integer())
     shift: int | None = static_field(default=None, check=optional(integer(at_least=0)))
-    num_classes: int = static_field(init=False)
     pixel_range: tuple[float, float] = field(init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if len(self.images) != len(self.labels):
+        if len(self.images) != len(self.labels.codes):
             raise ValueError(
-                f"TwoItemImages: there are {len(self.images)} images but {len(self.labels)} "
+                f"TwoItemImages: there are {len(self.images)} images but {len(self.labels.codes)} "
                 "labels; pass one label for each image"
             )
         vars(self).update(
-            num_classes=int(self.labels.max()) + 1,
             pixel_range=(float(self.images.min()), float(self.images.max())),
         )
 
@@ -81,13 +64,12 @@ class TwoItemImages(ArmsEnvironment):
         self, instance: None, key: PRNGKeyArray, round: Index
     ) -> tuple[Context, Float[Array, "k 2"]]:
         items_key, guesses_key, place_key = jax.random.split(key, 3)
-        items = jax.random.randint(items_key, (2,), 0, len(self.labels), jnp.int32)
-        truth = jnp.asarray(self.labels)[items]
-        guesses = jax.random.randint(
-            guesses_key, (self.num_arms, 2), 0, self.num_classes, jnp.int32
-        )
+        items = jax.random.randint(items_key, (2,), 0, len(self.labels.codes), jnp.int32)
+        truth = jnp.asarray(self.labels.codes)[items]
+        classes = len(self.labels.classes)
+        guesses = jax.random.randint(guesses_key, (self.num_arms, 2), 0, classes, jnp.int32)
         guesses = guesses.at[jax.random.randint(place_key, (), 0, self.num_arms)].set(truth)
-        arms = jax.nn.one_hot(guesses, self.num_classes).reshape(self.num_arms, -1)
+        arms = jax.nn.one_hot(guesses, classes).reshape(self.num_arms, -1)
         picture = self._overlay(jnp.asarray(self.images)[items])
         return Context(shared=picture.ravel(), arms=arms), (guesses == truth).astype(float)
 

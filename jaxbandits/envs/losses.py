@@ -79,6 +79,11 @@ class Loss(Settings, abc.ABC, kw_only=True):
         """f(x*), if it is known."""
         return self.minimum
 
+    @property
+    def knows_minimizer(self) -> bool:
+        """Whether instances hold x*."""
+        return True
+
     @abc.abstractmethod
     def check(self, domain: Domain) -> None:
         """Raise if the loss does not fit the domain."""
@@ -293,6 +298,10 @@ class Function(Loss, kw_only=True):
     def check(self, domain: Domain) -> None:
         check_function("Function: function", self.function, domain)
         self._check_inside(self.minimizer, domain)
+
+    @property
+    def knows_minimizer(self) -> bool:
+        return self.minimizer is not None
 
     @property
     def least_value(self) -> Real | None:

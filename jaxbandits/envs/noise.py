@@ -82,7 +82,7 @@ class Vanishing(Noise):
     normalized: bool = static_field(default=False, check=one_of(True, False))
 
     def check(self, loss: Loss, domain: Domain) -> None:
-        if getattr(loss, "minimizer", True) is None:
+        if not loss.knows_minimizer:
             raise ValueError(
                 "Vanishing noise needs the loss's minimizer; pass minimizer= to the Function, "
                 "or choose another noise, such as jb.noise.Constant(std=0.1)"

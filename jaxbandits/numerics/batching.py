@@ -135,6 +135,20 @@ def scan_spans(
     return spans(marks, wanted, inputs, carry)
 
 
+@custom_vmap
+def any_in_batch(flag: Array) -> Array:
+    """Return `flag`; under `vmap`, whether it is set in any trial, as one unbatched value.
+
+    A `cond` or a loop that it steers stays a branch, so its body must leave other trials alone.
+    """
+    return flag
+
+
+@any_in_batch.def_vmap
+def _(size: int, batched: list[bool], flag: Array) -> tuple[Array, bool]:
+    return any_in_batch(flag.any()), False
+
+
 def rarely(needed: Array, correct: Kernel, value: Array, *args: Any) -> Array:
     """Return `correct(value, *args)` if `needed`, and `value` otherwise.
 

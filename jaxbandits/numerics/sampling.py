@@ -10,6 +10,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxbandits.numerics import linalg
 from jaxbandits.numerics.batching import batch_last, compute_once
 
+_MAX_TILT, _MAX_ATTEMPTS = 1e6, 1000
+
 
 @batch_last
 def _normal_quantile(centred: Array) -> Array:
@@ -30,6 +32,61 @@ def direction(key: PRNGKeyArray, size: int) -> Float[Array, " size"]:
 
 def simplex(key: PRNGKeyArray, size: int) -> Float[Array, " size"]:
     """Draw non-negative weights that sum to 1, uniformly."""
+    if size == 1:
+        return jnp.ones(1)
     # Both ends of the interval are excluded, so that no logarithm is infinite or zero.
     logs = compute_once(jnp.log(jax.random.uniform(key, (size,), minval=1e-30)))
     return logs / logs.sum()
+
+
+def _tilt(limits: Array, total: Array) -> Array:
+    """Return about the rate r at which densities exp(-r x) on [0, limit] have means of this sum."""
+
+    def halve(_: int, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
+        low, high = bounds
+        rate = jnp.sqrt(low * high)
+        is_weak = (limits / jnp.hypot(rate * limits, 2)).sum() > total
+        return jnp.where(is_weak, rate, low), jnp.where(is_weak, high, rate)
+
+    return lax.fori_loop(0, 8, halve, (0.1 / limits.max(), _MAX_TILT / limits.max()))[0]
+
+
+def bounded_simplex(
+    key: PRNGKeyArray, limits: Float[Array, " size"], total: Float[Array, ""]
+) -> Float[Array, " size"]:
+    """Draw numbers from 0 to their limits that have this sum, uniformly.
+
+    All but the widest are proposed from exponentials of one rate, whose joint density depends on
+    their sum alone. So a good share is accepted, however small or thin the region.
+    """
+    is_mirrored = total > limits.sum() / 2
+    total = jnp.maximum(jnp.where(is_mirrored, limits.sum() - total, total), 0)
+    is_last = jnp.arange(len(limits)) == limits.argmax()
+    rate = _tilt(limits, total)
+
+    def propose(carry: tuple[int, Array, Array]) -> tuple[int, Array, Array]:
+        draws = jax.random.uniform(jax.random.fold_in(key, carry[0]), limits.shape)
+        parts = -jnp.log1p(draws * jnp.expm1(-rate * limits)) / rate
+        last = total - parts.sum(where=~is_last)
+        fits = (last >= 0) & (last <= limits.max())
+        accepted = fits & (draws.sum(where=is_last) <= jnp.exp(-rate * last))
+        return carry[0] + 1, accepted, jnp.where(is_last, last, parts)
+
+    is_point = total <= limits.max() / _MAX_TILT * 100
+    _, accepted, parts = lax.while_loop(
+        lambda carry: ~carry[1] & (carry[0] < _MAX_ATTEMPTS),
+        propose,
+        (0, is_point, is_last * total),
+    )
+    return jnp.where(accepted, jnp.where(is_mirrored, limits - parts, parts), jnp.nan)
+
+
+def uniform_rows(key: PRNGKeyArray, count: int, size: int) -> Float[Array, "count size"]:
+    """Draw points of the unit cube. XLA vectorises one long axis better than two short ones."""
+    return compute_once(jax.random.uniform(key, (count * size,))).reshape(count, size)
+
+
+def unit_rows(key: PRNGKeyArray, count: int, size: int) -> Float[Array, "count size"]:
+    """Draw unit vectors, uniformly."""
+    points = normal(key, (count * size,)).reshape(count, size)
+    return points / jnp.sqrt(linalg.matmul(points**2, jnp.ones(size)))[:, None]

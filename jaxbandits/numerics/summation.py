@@ -13,9 +13,9 @@ class CompensatedSum(NamedTuple):
     lost: Float[Array, "..."]
 
     @classmethod
-    def zero(cls) -> Self:
+    def zero(cls, shape: tuple[int, ...] = ()) -> Self:
         """Return the empty sum."""
-        return cls(jnp.zeros(()), jnp.zeros(()))
+        return cls(jnp.zeros(shape), jnp.zeros(shape))
 
     def add(self, term: Float[Array, "..."]) -> Self:
         """Return the sum with one more term."""

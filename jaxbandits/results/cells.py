@@ -19,7 +19,7 @@ NO_REGRET = (
 )
 
 
-def measure(data: "xr.Dataset") -> str:
+def summed(data: "xr.Dataset") -> str:
     """Return the name of what was summed: "regret", or "loss" where regret is unavailable."""
     return "regret" if "regret" in data else "loss"
 
@@ -32,7 +32,7 @@ class Cells(NamedTuple):
         rounds: Its recorded rounds, [cell, round].
         regret: [cell, seed, round].
         failed: [cell, seed].
-        measure: What `regret` holds: "regret", or "loss" in its place.
+        measure: What `regret` holds: "regret", or what stands in its place.
     """
 
     labels: "pd.DataFrame"
@@ -46,7 +46,7 @@ class Cells(NamedTuple):
         """Flatten the grid."""
         import pandas as pd
 
-        regret = data[measure(data)]
+        regret = data[summed(data)]
         layout, times = regret.isel(seed=0, drop=True), regret.dims[-1]
         grid = layout.isel({times: 0}, drop=True)
         names = [name for name in grid.coords if name not in ("round", "config")]
@@ -61,13 +61,30 @@ class Cells(NamedTuple):
             spread("round", layout).reshape(grid.size, -1),
             regret.values.reshape(grid.size, *regret.shape[-2:]),
             data["failed"].values.reshape(grid.size, -1),
-            measure(data),
+            summed(data),
         )
 
     @property
     def final(self) -> np.ndarray:
         """The last round's regret, [cell, seed]."""
         return self.regret[..., -1]
+
+    def of_record(self, data: "xr.Dataset", name: str, objective: int | None) -> Self:
+        """Return the cells with another record, or one entry of it, in place of regret."""
+        like = data[summed(data)].dims
+        curves = [
+            str(key) for key, array in data.data_vars.items() if array.dims[: len(like)] == like
+        ]
+        if name not in curves:
+            raise ValueError(f"measure={name!r} was not recorded; {suggest(name, curves)}")
+        values = data[name].values.reshape(*self.regret.shape, -1)
+        if (count := values.shape[-1]) > 1 or objective is not None:
+            if objective not in range(count):
+                raise ValueError(
+                    f"{name} has {count} entries; pass objective=, from 0 to {count - 1}"
+                )
+            name = f"{name}[{objective}]"
+        return self._replace(regret=values[..., objective or 0], measure=name)
 
     def take(self, rows: np.ndarray) -> Self:
         """Return these rows."""

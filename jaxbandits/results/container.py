@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from jaxbandits.core.arguments import one_of
-from jaxbandits.results import files, plots, states, tables
-from jaxbandits.results.cells import NO_REGRET, Cells, measure
+from jaxbandits.results import files, fronts, plots, states, tables
+from jaxbandits.results.cells import NO_REGRET, Cells, summed
 from jaxbandits.results.description import Description, check_same_run
 from jaxbandits.results.statistics import Method, Statistic
 
@@ -48,6 +48,11 @@ class Results:
     def _cells(self) -> Cells:
         return Cells.of(self.data)
 
+    def _measured(self, measure: str | None, objective: int | None) -> Cells:
+        return (
+            self._cells if measure is None else self._cells.of_record(self.data, measure, objective)
+        )
+
     def _matching(self, choices: Mapping[str, Any]) -> np.ndarray:
         cells = self._cells
         if "config" in self.data.dims:
@@ -61,13 +66,33 @@ class Results:
         method: Method = "formula",
         *,
         drop_failed: bool = False,
+        measure: str | None = None,
+        objective: int | None = None,
     ) -> "pd.DataFrame":
         """Return each configuration's final regret, its interval, and the trials that failed.
 
         With `drop_failed`, statistics are of the surviving trials, which flatters the agent.
+        `measure` names a record to use in place of regret, and `objective` one entry of it.
         """
         options = {"statistic": statistic, "confidence": confidence, "method": method}
-        return tables.summary(self._cells, drop_failed, **options)
+        return tables.summary(self._measured(measure, objective), drop_failed, **options)
+
+    def hypervolume(
+        self,
+        reference: Any = 0.0,
+        start: int = 1,
+        statistic: Statistic = "mean",
+        confidence: float = 0.95,
+    ) -> "pd.DataFrame":
+        """Return the volume above `reference` that the arms played from round `start` on dominate.
+
+        It is taken for each trial, from the arms' mean rewards. Run with `record="played"` and
+        `rounds="all"`.
+        """
+        cells = self._cells
+        volumes = fronts.hypervolumes(self.data, cells, reference, start)
+        cells = cells._replace(regret=volumes[..., None], measure="hypervolume")
+        return tables.summary(cells, False, statistic=statistic, confidence=confidence)
 
     def compare(
         self,
@@ -137,9 +162,15 @@ class Results:
         return dataclasses.replace(self, data=states.keep(data, rows))
 
     def final_state(
-        self, choices: Mapping[str, Any] | None = None, /, *, like: Any = None, **named: Any
+        self,
+        choices: Mapping[str, Any] | None = None,
+        /,
+        *,
+        seed: int | None = None,
+        like: Any = None,
+        **named: Any,
     ) -> Any:
-        """Return one configuration's final states, with a leading axis of seeds.
+        """Return one configuration's final states, with a leading axis of seeds, or one `seed`'s.
 
         Choose the configuration as for `select`. Files hold no code, so loaded results give a dict
         of arrays, unless `like` is a state of the same agent.
@@ -148,6 +179,10 @@ class Results:
         if len(rows) > 1:
             raise ValueError(f"{len(rows)} configurations match; choose one, as in agent='name'")
         group, leaves = states.of_cell(self.data, rows[0])
+        if seed is not None:
+            if seed not in (seeds := self.data["seed"].values.tolist()):
+                raise ValueError(f"seed={seed!r} was not run; pass one of them, such as {seeds[0]}")
+            leaves = {path: leaf[seeds.index(seed), ...] for path, leaf in leaves.items()}
         if like is not None:
             return jax.tree.unflatten(jax.tree.structure(like), leaves.values())
         if self._state_structures is None:
@@ -159,15 +194,27 @@ class Results:
         ax: "Axes | None" = None,
         *,
         per_round: bool = False,
+        measure: str | None = None,
+        objective: int | None = None,
+        lowest: int | None = None,
         xscale: str = "linear",
         yscale: str = "linear",
         statistic: Statistic = "mean",
         confidence: float = 0.95,
     ) -> "Axes":
-        """Draw cumulative regret, or its average per round between recorded rounds, with bands."""
+        """Draw cumulative regret, or its average per round between recorded rounds, with bands.
+
+        `measure` and `objective` are as for `summary`. `lowest` keeps that many configurations.
+        """
         scales = {"xscale": xscale, "yscale": yscale}
         return plots.curves(
-            self._cells, ax, per_round, scales, statistic=statistic, confidence=confidence
+            self._measured(measure, objective),
+            ax,
+            per_round,
+            lowest,
+            scales,
+            statistic=statistic,
+            confidence=confidence,
         )
 
     def plot_spread(self, ax: "Axes | None" = None, *, xscale: str = "linear") -> "Axes":
@@ -194,12 +241,26 @@ class Results:
         """Draw final regret against two keys of the grid."""
         return plots.heatmap(self._cells, x, y, ax, statistic)
 
+    def plot_front(
+        self,
+        front: Any = None,
+        ax: "Axes | None" = None,
+        *,
+        start: int = 1,
+        objectives: tuple[int, int] = (0, 1),
+    ) -> "Axes":
+        """Draw two mean rewards of the arms played from round `start` on, over a Pareto front.
+
+        Run with `record="played"`. A test problem gives its front by `env.pareto_front()`.
+        """
+        return fronts.draw(self.data, self._cells, front, ax, start, objectives)
+
     def save(self, path: FilePath) -> None:
         """Write one netCDF file. It replaces an older one only once it is whole."""
         files.write(Path(path).expanduser(), self.data, self.description)
 
     def _heading(self) -> str:
-        name = measure(self.data)
+        name = summed(self.data)
         sizes = " x ".join(f"{n:,} {dim}" for dim, n in self.data[name].sizes.items())
         heading = f"Results ({sizes}): mean final {name}, with its 95% interval"
         return heading if name == "regret" else f"{heading} ({NO_REGRET})"

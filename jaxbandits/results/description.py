@@ -137,14 +137,19 @@ def _differences(first: Any, second: Any, path: str) -> Iterator[tuple[str, Any,
         yield path, first, second
 
 
+def check_same_settings(first: Any, second: Any, names: tuple[str, str], fix: str) -> None:
+    """Raise, naming the first difference, unless two results of `describe` are equal."""
+    for path, one, other in _differences(first, second, ""):
+        raise ValueError(
+            f"{path} is {one!r:.100} in {names[0]} but {other!r:.100} in {names[1]}; {fix}"
+        )
+
+
 def check_same_run(
     first: Description, second: Description, names: tuple[str, str], fix: str
 ) -> None:
     """Raise, naming the first difference, unless two descriptions are of the same experiment."""
-    for path, one, other in _differences(first["configuration"], second["configuration"], ""):
-        raise ValueError(
-            f"{path} is {one!r:.100} in {names[0]} but {other!r:.100} in {names[1]}; {fix}"
-        )
+    check_same_settings(first["configuration"], second["configuration"], names, fix)
     if not (edited := [path for path, *_ in _differences(first["code"], second["code"], "")]):
         return
     tracers = ("jaxbandits", "jax", "jaxlib", "flax", "optax", "device")

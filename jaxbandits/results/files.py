@@ -22,6 +22,8 @@ _VERSION, _DESCRIPTION, _AS_JSON = "jaxbandits_format", "jaxbandits_run", "jaxba
 @contextlib.contextmanager
 def written_atomically(path: Path) -> Iterator[Path]:
     """Give a path to write to, and rename it to `path` only once it is whole and on disk."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot save to {path}: {path.parent} is not a folder; create it")
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         yield partial
@@ -34,8 +36,6 @@ def written_atomically(path: Path) -> Iterator[Path]:
 
 def write(path: Path, data: "xr.Dataset", description: Description) -> None:
     """Write a file of the current format."""
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"cannot save to {path}: {path.parent} is not a folder; create it")
     data = data.assign_attrs({_VERSION: FORMAT_VERSION, _DESCRIPTION: json.dumps(description)})
     for name, labels in data.coords.items():
         values = np.ravel(labels.values).tolist() if labels.dtype == object else []

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxbandits.core.arguments import integer
 from jaxbandits.results.cells import Cells
 from jaxbandits.results.statistics import NAMES, Statistic, estimate
 
@@ -17,7 +18,8 @@ _DASHES = ("-", "--", ":", "-.")
 MAX_SERIES = len(COLOURS) * len(_DASHES)
 
 
-def _axes(ax: "Axes | None", series: int = 1) -> "Axes":
+def axes(ax: "Axes | None", series: int = 1) -> "Axes":
+    """Return `ax`, or new axes, unless there are too many series to draw."""
     if series > MAX_SERIES:
         raise ValueError(
             f"{series} configurations are more than the {MAX_SERIES} that a figure can tell apart; "
@@ -35,9 +37,22 @@ def _literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def _series_name(cells: Cells, labels: dict[Any, Any], rows: Any) -> str:
+def series_name(cells: Cells, labels: dict[Any, Any], rows: Any) -> str:
+    """Return a legend's text for these rows."""
     failed = cells.failed[rows].sum()
     return _literal(cells.name(labels) + (f" ({failed} failed)" if failed else ""))
+
+
+def legend(ax: "Axes", series: list[tuple[Any, str]], title: str) -> Any:
+    """Add a grid, and a legend of each (line, name)."""
+    lines, names = zip(*series, strict=True)
+    box = ax.legend(
+        lines, ["."] * len(lines), title=title, title_fontsize="small", fontsize="small"
+    )
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set_text(name)  # set afterwards, since a legend drops names that start with "_"
+    ax.grid(alpha=0.25)
+    return box
 
 
 def _draw_bands(
@@ -49,40 +64,44 @@ def _draw_bands(
     joined: bool = True,
 ) -> None:
     """Draw each (name, x, values as [x, seed]) as a line with a band, and a legend."""
-    lines, names = [], []
+    named = []
     for index, (name, x, values) in enumerate(series):
         centre, low, high = estimate(values, statistic, confidence)
         colour, dashes = COLOURS[index % len(COLOURS)], _DASHES[index // len(COLOURS)]
         style: dict[str, Any] = {"linestyle": dashes if joined else "", "marker": marker}
-        lines += ax.plot(x, centre, color=colour, label=name, **style)
+        named.append((ax.plot(x, centre, color=colour, label=name, **style)[0], name))
         if joined:
             ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
         else:
             ax.vlines(x, low, high, color=colour, alpha=0.3, linewidth=4)
-        names.append(name)
     title = (
         f"{NAMES[statistic]} of {values.shape[-1]:,} seeds; band: {100 * confidence:g}% interval"
     )
-    legend = ax.legend(
-        lines, ["."] * len(lines), title=title, title_fontsize="small", fontsize="small"
-    )
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)  # set afterwards, since a legend drops names that start with "_"
-    ax.grid(alpha=0.25)
+    legend(ax, named, title)
 
 
 def curves(
-    cells: Cells, ax: "Axes | None", per_round: bool, scales: dict[str, Any], **options: Any
+    cells: Cells,
+    ax: "Axes | None",
+    per_round: bool,
+    lowest: int | None,
+    scales: dict[str, Any],
+    **options: Any,
 ) -> "Axes":
     """See `Results.plot`."""
-    ax = _axes(ax, len(cells.labels))
+    count = len(cells.labels)
+    if lowest is not None and count > integer()("lowest", lowest):
+        cells = cells.take(estimate(cells.final, options["statistic"]).value.argsort()[:lowest])
+    ax = axes(ax, len(cells.labels))
+    if len(cells.labels) < count:
+        ax.set_title(f"The {lowest} lowest of {count:,} configurations")
 
     def series(row: int, labels: dict[Any, Any]) -> tuple[str, np.ndarray, np.ndarray]:
         rounds, places = np.unique(cells.rounds[row], return_index=True)
         values = cells.regret[row].T[places].astype(np.float64)
         if per_round:
             values = np.diff(values, axis=0, prepend=0) / np.diff(rounds, prepend=0)[:, None]
-        return _series_name(cells, labels, row), rounds, values
+        return series_name(cells, labels, row), rounds, values
 
     ax.set(
         xlabel="round",
@@ -97,11 +116,11 @@ def curves(
 
 def spread(cells: Cells, ax: "Axes | None", xscale: str) -> "Axes":
     """See `Results.plot_spread`."""
-    ax = _axes(ax, len(cells.labels))
+    ax = axes(ax, len(cells.labels))
     boxes = ax.boxplot(
         [final[~failed] for final, failed in zip(cells.final, cells.failed, strict=True)],
         tick_labels=[
-            _series_name(cells, labels, row)
+            series_name(cells, labels, row)
             for row, labels in enumerate(cells.labels.to_dict("records"))
         ],
         whis=(5, 95),
@@ -155,12 +174,12 @@ def sensitivity(cells: Cells, key: str, ax: "Axes | None", yscale: str, **option
     is_scattered = all(len(rows) == 1 for _, rows in groups)  # as in a random search
     if is_scattered:
         groups = list(cells.grouped(*(name for name in cells.labels if name != "agent")))
-    ax, series = _axes(ax, len(groups)), []
+    ax, series = axes(ax, len(groups)), []
     for labels, members in groups:
         places = np.array([values.index(cells.labels[key][row]) for row in members])
         x = np.array(values)[places] if is_numeric else places
         rows = np.array(members)[x.argsort()]
-        series.append((_series_name(cells, labels, rows), np.sort(x), cells.final[rows]))
+        series.append((series_name(cells, labels, rows), np.sort(x), cells.final[rows]))
     if not is_numeric:
         ax.set_xticks(range(len(values)), map(_tick, values))
     elif values[0] > 0 and values[-1] >= 10 * values[0]:
@@ -175,7 +194,7 @@ def heatmap(cells: Cells, x: str, y: str, ax: "Axes | None", statistic: Statisti
     cells = _having(cells, x, y)
     if others := [k for k in cells.labels if k not in (x, y) and len(set(cells.labels[k])) > 1]:
         raise ValueError(f"{others[0]!r} varies too; fix it first, with results.select()")
-    ax, (columns, _), (rows, _) = _axes(ax), _distinct(cells, x), _distinct(cells, y)
+    ax, (columns, _), (rows, _) = axes(ax), _distinct(cells, x), _distinct(cells, y)
     table = np.full((len(rows), len(columns)), np.nan)
     places = [(rows.index(b), columns.index(a)) for a, b in cells.labels[[x, y]].to_numpy(object)]
     for place, final in zip(places, cells.final, strict=True):
@@ -192,6 +211,6 @@ def heatmap(cells: Cells, x: str, y: str, ax: "Axes | None", statistic: Statisti
     ax.set_xticks(range(len(columns)), map(_tick, columns), rotation=45 if len(columns) > 6 else 0)
     ax.set_yticks(range(len(rows)), map(_tick, rows))
     ax.set(xlabel=_literal(x), ylabel=_literal(y))
-    legend = f"final {cells.measure}, {NAMES[statistic]} of {cells.final.shape[1]:,} seeds"
-    ax.figure.colorbar(image, ax=ax, label=legend)
+    label = f"final {cells.measure}, {NAMES[statistic]} of {cells.final.shape[1]:,} seeds"
+    ax.figure.colorbar(image, ax=ax, label=label)
     return ax

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.agents.convex.extension import Query, against_running_mean
-from jaxbandits.agents.convex.local_search import LocalSearch, as_state
+from jaxbandits.agents.convex.local_search import LocalSearch
 from jaxbandits.core import Action, ConvexSpec, Domain, Feedback, Observation, field
 from jaxbandits.core.arguments import number
 from jaxbandits.numerics import linalg, sampling
@@ -57,7 +57,7 @@ class GradientDescent(LocalSearch, kw_only=True):
         origin, zero = jnp.zeros(spec.domain.rank), jnp.zeros(())
         width = self._schedule(spec, 0)[1]
         return GradientState(
-            origin, origin, width, zero, zero, spec.domain.remoteness, as_state(spec)
+            origin, origin, width, zero, zero, spec.domain.remoteness, spec.as_state()
         )
 
     def select(

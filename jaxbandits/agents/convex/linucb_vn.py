@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jaxbandits.agents.convex.local_search import as_state
 from jaxbandits.core import Action, Agent, ConvexSpec, Feedback, Observation, field
 from jaxbandits.core.arguments import number
 from jaxbandits.domains.round import RoundDomain
@@ -55,6 +54,7 @@ class LinUCBVN(Agent, kw_only=True):
     """
 
     kinds: ClassVar = ("convex",)
+    learns_late: ClassVar = False
 
     weight_scale: float = field(default=1.0, check=number(above=0))
     ridge: float = field(default=2.0, check=number(above=0))
@@ -72,7 +72,7 @@ class LinUCBVN(Agent, kw_only=True):
         basis = linalg.qr(sampling.normal(key, (dim, dim)))[0]
         spectrum = jnp.full(dim, self.ridge, float)
         design = CompensatedSum(jnp.diag(spectrum), jnp.zeros((dim, dim)))
-        return self._with_batch(jnp.zeros(dim), design, spectrum, basis, as_state(spec))
+        return self._with_batch(jnp.zeros(dim), design, spectrum, basis, spec.as_state())
 
     def select(
         self, state: SphereState, key: PRNGKeyArray, obs: Observation

@@ -3,11 +3,10 @@
 import abc
 from typing import Any, ClassVar, TypeVar
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxbandits.core import Agent, ConvexSpec, Feedback
+from jaxbandits.core import Agent, Feedback
 from jaxbandits.numerics import linalg
 
 Memo = TypeVar("Memo")
@@ -20,6 +19,7 @@ class LocalSearch(Agent):
 
     kinds: ClassVar = ("convex",)
     checks_domain: ClassVar = False  # probes are scaled into it, or are meant to leave it
+    learns_late: ClassVar = False
 
     @abc.abstractmethod
     def _finest(self, state: Any) -> Float[Array, ""]:
@@ -51,8 +51,3 @@ class LocalSearch(Agent):
         error = state.mean - state.spec.domain.offset(optimum)
         radii = linalg.norm(self._whiten(state, error)) / len(error) ** 0.5
         return (radii > _STRANDED_RADII) & (linalg.norm(error) > _STRANDED_DISTANCE)
-
-
-def as_state(spec: ConvexSpec) -> ConvexSpec:
-    """Return the spec with arrays for leaves, to keep in a state."""
-    return jax.tree.map(jnp.asarray, spec)

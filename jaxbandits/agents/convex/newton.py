@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxbandits.agents.convex.constants import Constants
 from jaxbandits.agents.convex.extension import Query, against_running_mean
-from jaxbandits.agents.convex.local_search import LocalSearch, as_state
+from jaxbandits.agents.convex.local_search import LocalSearch
 from jaxbandits.core import Action, ConvexSpec, Domain, Feedback, Observation, field, static_field
 from jaxbandits.core.arguments import number, one_of, optional
 from jaxbandits.numerics import linalg, sampling
@@ -120,7 +120,7 @@ class OnlineNewton(LocalSearch, kw_only=True):
             guarded=jnp.int32(0),
             constants=constants,
             remoteness=spec.domain.remoteness,
-            spec=as_state(spec),
+            spec=spec.as_state(),
         )
 
     def select(

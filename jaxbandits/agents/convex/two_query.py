@@ -5,10 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.agents.convex.ronm import RONM
 from jaxbandits.core import Action, Agent, ConvexSpec, Feedback, NoiseConstants, Observation, field
+from jaxbandits.core.agent import Wrapper
 from jaxbandits.core.arguments import instance_of
 
 
@@ -20,7 +21,7 @@ class PairState(NamedTuple):
     loss: Float[Array, ""]
 
 
-class TwoQuery(Agent):
+class TwoQuery(Wrapper):
     """The RONM paper's Appendix C: play each point twice, and feed |y - y'| to the inner agent.
 
     That has mean sigma(x) E|e - e'|, so the inner agent minimises the noise level, and the loss
@@ -32,22 +33,17 @@ class TwoQuery(Agent):
     """
 
     kinds: ClassVar = ("convex",)
+    learns_late: ClassVar = False
 
     inner: Agent = field(default=RONM(), check=instance_of(Agent, "jb.agents.RONM()"))
 
-    @property
-    def checks_domain(self) -> bool:  # type: ignore[override]
-        return self.inner.checks_domain
-
     def check(self, spec: ConvexSpec) -> None:
-        if "convex" not in self.inner.kinds:
-            raise TypeError(f"TwoQuery: inner={type(self.inner).__name__} chooses arms; use RONM")
         if spec.noise.spread is None:
             raise ValueError(
                 "TwoQuery needs noise whose level grows away from the minimizer; use Vanishing or "
                 "Multiplicative noise, or pass growth= to jb.noise.Scaled"
             )
-        self.inner.check(_inner_spec(spec))
+        super().check(_inner_spec(spec))
 
     def init(self, key: PRNGKeyArray, spec: ConvexSpec) -> PairState:
         inner = self.inner.init(key, _inner_spec(spec))
@@ -71,18 +67,6 @@ class TwoQuery(Agent):
 
         inner = lax.cond(feedback.serial % 2 == 1, learn, lambda: state.inner)
         return PairState(inner, state.action, feedback.outcome)
-
-    def diagnostics(self, state: PairState) -> dict[str, Array]:
-        return self.inner.diagnostics(state.inner)
-
-    def is_healthy(self, state: PairState) -> Bool[Array, ""]:
-        return self.inner.is_healthy(state.inner)
-
-    def is_resolved(self, state: PairState) -> Bool[Array, ""] | bool:
-        return self.inner.is_resolved(state.inner)
-
-    def is_stranded(self, state: PairState, optimum: Array) -> Bool[Array, ""] | bool:
-        return self.inner.is_stranded(state.inner, optimum)
 
 
 def _inner_spec(spec: ConvexSpec) -> ConvexSpec:

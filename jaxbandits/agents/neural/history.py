@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxbandits.agents.neural.encoding import Encoded, Scaler
+from jaxbandits.agents.neural.encoding import Encoded
 from jaxbandits.numerics.types import Index
 
 Tree = TypeVar("Tree")
@@ -27,15 +27,9 @@ class Samples(NamedTuple):
         """The number of rows."""
         return len(self.rewards)
 
-    def scaled(self, scaler: Scaler | None) -> Self:
-        """Return the samples in the units that the networks work in."""
-        if scaler is None:
-            return self
-        return type(self)(scaler.standardize(self.arms), scaler.rewards.standardize(self.rewards))
-
     def buffer(self, capacity: int) -> Self:
         """Return an empty buffer for samples shaped like these."""
-        return jax.tree.map(lambda rows: jnp.zeros((capacity, rows.shape[1])), self)
+        return jax.tree.map(lambda rows: jnp.zeros((capacity, *rows.shape[1:]), rows.dtype), self)
 
     def store(self, serial: Index, sample: Self) -> Self:
         """Return the buffer with sample number `serial` in it."""
@@ -47,6 +41,10 @@ class Samples(NamedTuple):
         # which it would copy the whole buffer.
         row = serial % self.size
         return lax.cond(row >= 0, lambda: jax.tree.map(put, self, sample), lambda: self)
+
+    def at(self, serial: Index) -> Self:
+        """Return sample number `serial`, which must still be in the buffer."""
+        return jax.tree.map(lambda stored: stored[serial % self.size][None], self)
 
     def draw(self, key: PRNGKeyArray, count: Index, batch_size: int) -> Self:
         """Return the newest of `count` stored samples, and others drawn with replacement."""

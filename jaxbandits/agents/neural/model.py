@@ -1,10 +1,10 @@
-"""One objective's reward model: its predictions, and the diagonal design matrix U.
+"""One objective's reward model on the fast path: ReLU layers, with gradients left in factors.
 
 A dense layer's gradient is the outer product of its input a and its backpropagated error delta.
 So sum(g^2 / U) is delta^2 . (1 / U) a^2, and no arm's gradient need exist in memory.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -14,53 +14,65 @@ from jaxbandits.agents.neural.encoding import Encoded
 if TYPE_CHECKING:
     from jaxbandits.agents.neural.network import MLP
 
-Params = dict[str, dict[str, Array]]
-"""Each layer's kernel and bias, under its depth. U has the same structure."""
+Params = Any
+"""A network's parameters. For the built-in one, each layer's kernel and bias, under its depth."""
 
 
-def _column_dots(left: Float[Array, "h k"], right: Float[Array, "h #k"]) -> Float[Array, " k"]:
+def _column_dots(left: Float[Array, "h k"] | None, right: Float[Array, "h #k"]) -> Array:
     """Return (left * right).sum(0) by a matrix product, which XLA runs faster on a CPU."""
+    if left is None:
+        return right[:, 0]
     if right.shape[1] == 1:
         return right[:, 0] @ left
     return left[0] * right[0] if len(left) == 1 else jnp.ones(len(left)) @ (left * right)
 
 
-class Gradients(NamedTuple):
-    """Predictions, and for each layer the squared factors (a^2, delta^2) of their gradients."""
+class FactoredGradients(NamedTuple):
+    """Predictions, and for each layer the factors (a, delta) of their gradients, an arm a column.
+
+    Where each arm has its own output, the last delta is an identity matrix, and is left as `None`.
+    """
 
     predictions: Float[Array, " k"]
-    factors: dict[str, tuple[Array, Array]]
+    factors: dict[str, tuple[Array, Any]]
+    has_heads: bool
 
-    def variance(self, design: Params) -> Float[Array, " k"]:
-        """Return g^T U^-1 g for each arm."""
+    def diagonal_variance(self, design: Params) -> Float[Array, " k"]:
+        """Return g^T U^-1 g for each arm, given the diagonal of U."""
         total = jnp.zeros_like(self.predictions)
         for name, (inputs, errors) in self.factors.items():
             kernel, bias = 1 / design[name]["kernel"], 1 / design[name]["bias"]
-            total += _column_dots(errors, kernel @ inputs) + _column_dots(errors, bias)
+            squares = None if errors is None else errors**2
+            total += _column_dots(squares, kernel @ inputs**2) + _column_dots(squares, bias)
         return total
 
-    def added_to(self, design: Params) -> Params:
-        """Return U + g^2, for the gradients of one arm."""
+    def squares(self) -> Params:
+        """Return g^2, for the gradients of one arm."""
         return {
-            name: {
-                "kernel": design[name]["kernel"] + errors * inputs.T,
-                "bias": design[name]["bias"] + errors,
-            }
+            name: {"kernel": errors**2 * inputs.T**2, "bias": errors**2}
             for name, (inputs, errors) in self.factors.items()
         }
 
+    def rows(self) -> Float[Array, "k p"]:
+        """Return each arm's whole gradient."""
+        return jnp.hstack([self._layer_rows(name) for name in sorted(self.factors, key=int)])
 
-class Model(NamedTuple):
-    """f(arm) = <network(inputs), readout>."""
+    def last_layer(self) -> Array:
+        """Return the last layer's part of `rows`; with an output for each arm, the shared block."""
+        name = str(len(self.factors) - 1)
+        return jnp.append(self.factors[name][0], 1) if self.has_heads else self._layer_rows(name)
+
+    def _layer_rows(self, name: str) -> Array:
+        (inputs, errors), arms = self.factors[name], len(self.predictions)
+        errors = jnp.eye(arms) if errors is None else errors
+        inputs = jnp.vstack([inputs, jnp.ones_like(inputs[:1])])
+        return (errors.T[:, :, None] * inputs.T[:, None]).reshape(arms, -1)
+
+
+class DenseModel(NamedTuple):
+    """f(arm) = <network(inputs), readout>, for the built-in network."""
 
     network: "MLP"
-
-    @classmethod
-    def build(cls, arms: Encoded, hidden: tuple[int, ...], symmetric: bool) -> Self:
-        """Return the model for arms encoded like these."""
-        from jaxbandits.agents.neural.network import MLP
-
-        return cls(MLP(hidden, 1 if arms.readouts is None else arms.readouts.shape[1], symmetric))
 
     def init(self, key: PRNGKeyArray, arms: Encoded) -> Params:
         """Draw the starting parameters."""
@@ -68,18 +80,25 @@ class Model(NamedTuple):
 
     def predict(self, params: Params, arms: Encoded) -> Float[Array, " k"]:
         """Return f for each arm."""
-        return self.gradients(params, arms).predictions
+        return arms.read(self._layers(params, arms)[-1])
 
-    def gradients(self, params: Params, arms: Encoded) -> Gradients:
+    def gradients(self, params: Params, arms: Encoded) -> FactoredGradients:
         """Return f and its gradient for each arm."""
-        values: Any = self.network.apply({"params": params}, arms.inputs.T)
-        *inputs, outputs = values
-        errors = jnp.ones_like(outputs) if arms.readouts is None else arms.readouts.T
-        predictions, factors = (outputs * errors).sum(0), {}
+        *inputs, outputs = self._layers(params, arms)
+        errors, factors = arms.columns(len(outputs)), {}
         for depth in reversed(range(len(inputs))):
-            factors[str(depth)] = (inputs[depth] ** 2, errors**2)
+            factors[str(depth)] = (inputs[depth], errors)
             if depth:
-                kernel = params[str(depth)]["kernel"]
-                back = kernel.T * errors if len(kernel) == 1 else kernel.T @ errors
+                back = params[str(depth)]["kernel"].T
+                if errors is not None:
+                    back = back * errors if len(errors) == 1 else back @ errors
                 errors = jnp.where(inputs[depth] > 0, back, 0)
-        return Gradients(predictions, factors)
+        return FactoredGradients(arms.read(outputs), factors, arms.has_heads)
+
+    def is_finite(self, params: Params) -> Array:
+        """Say whether the parameters are free of NaN and infinities."""
+        # The output's bias receives every prediction's error, so a NaN anywhere reaches it.
+        return jnp.isfinite(params[str(len(params) - 1)]["bias"]).all()
+
+    def _layers(self, params: Params, arms: Encoded) -> Any:
+        return self.network.apply({"params": params}, arms.inputs.T)

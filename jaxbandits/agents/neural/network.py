@@ -1,4 +1,4 @@
-"""The reward network, in Flax. Imported on first use, because Flax is slow to import."""
+"""The built-in networks, in Flax. Imported on first use, because Flax is slow to import."""
 
 import flax.linen as nn
 import jax
@@ -55,3 +55,30 @@ class MLP(nn.Module):
             value = Layer(width, *twins, name=str(depth))(values[-1])
             values.append(nn.relu(value) if is_hidden else value)
         return values
+
+
+class ListedNetwork(nn.Module):
+    """The listings' f(x) = sqrt(M) W_L relu(... relu(W_1 x)), on rows whose halves are equal.
+
+    Hidden layers start as (W, 0; 0, W) with entries from N(0, 4/M), and the output as (w, -w)
+    with entries from N(0, 2/M).
+    """
+
+    hidden: tuple[int, ...]
+    outputs: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "n d"]) -> Float[Array, "n outputs"]:
+        width = self.hidden[0]
+
+        def twins(key: PRNGKeyArray, fan_in: int) -> Array:
+            block = jax.random.normal(key, (width // 2, fan_in // 2)) * (4 / width) ** 0.5
+            return jnp.kron(jnp.eye(2), block)
+
+        def difference(key: PRNGKeyArray) -> Array:
+            half = jax.random.normal(key, (self.outputs, width // 2)) * (2 / width) ** 0.5
+            return jnp.hstack([half, -half])
+
+        for depth in range(1, len(self.hidden) + 1):
+            x = nn.relu(x @ self.param(f"W{depth}", twins, x.shape[1]).T)
+        return width**0.5 * x @ self.param(f"W{len(self.hidden) + 1}", difference).T

@@ -20,3 +20,10 @@ def nimble_adam(step_size: Real) -> "GradientTransformation":
     import optax
 
     return optax.adam(step_size, b1=0.75, b2=0.99)
+
+
+def gradient_descent(step_size: Real) -> "GradientTransformation":
+    """Return plain gradient descent."""
+    import optax
+
+    return optax.sgd(step_size)

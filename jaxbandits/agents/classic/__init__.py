@@ -1,0 +1,1 @@
+"""Agents that ignore features, and learn each arm from its own rewards."""

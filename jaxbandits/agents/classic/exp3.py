@@ -1,0 +1,69 @@
+"""Exponential weights, for rewards that an adversary may have chosen."""
+
+import math
+from typing import ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.agents.classic.tally import Bounded
+from jaxbandits.core import Action, Agent, ArmsSpec, Feedback, Observation, field
+from jaxbandits.core.arguments import number
+from jaxbandits.numerics import indexing
+from jaxbandits.numerics.summation import CompensatedSum
+
+
+class Estimates(NamedTuple):
+    """Unbiased estimates of each arm's summed losses, in units of the rewards' range."""
+
+    losses: CompensatedSum
+    spec: ArmsSpec
+
+
+class EXP3(Bounded, Agent):
+    """Plays arm k with a chance in proportion to exp(-eta_t L_k), among the available arms.
+
+    L_k sums the arm's losses, each divided by the chance that it had. With several objectives,
+    the estimated mean rewards are scalarized. Each action's memo is its chance.
+
+    Attributes:
+        step_size: Multiplies eta_t = sqrt(log K / (t K)), for which regret is at most
+            2 sqrt(T K log K).
+
+    Reference:
+        Bubeck and Cesa-Bianchi, "Regret Analysis of Stochastic and Nonstochastic Multi-armed
+        Bandit Problems", 2012, Theorem 3.1.
+    """
+
+    kinds: ClassVar = ("arms",)
+
+    step_size: float = field(default=1.0, check=number(at_least=0))
+
+    def init(self, key: PRNGKeyArray, spec: ArmsSpec) -> Estimates:
+        return Estimates(CompensatedSum.zero((spec.num_arms, spec.num_objectives)), spec.as_state())
+
+    def probabilities(self, state: Estimates, obs: Observation) -> Float[Array, " k"]:
+        """Return each arm's chance this round."""
+        t, arms, (low, high) = obs.round + 1.0, state.spec.num_arms, self.reward_range
+        values = state.spec.rank(self._from_unit(1 - state.losses.total / t), obs) / (high - low)
+        sharpness = self.step_size * jnp.sqrt(t * math.log(arms) / arms)
+        return jax.nn.softmax(sharpness * values, where=obs.context.available)
+
+    def select(
+        self, state: Estimates, key: PRNGKeyArray, obs: Observation
+    ) -> tuple[Estimates, Action]:
+        chances = self.probabilities(state, obs)
+        arm = indexing.draw_index(chances, jax.random.uniform(key))
+        return state, Action(arm, memo=indexing.take(chances, arm))
+
+    def update(self, state: Estimates, key: PRNGKeyArray, feedback: Feedback) -> Estimates:
+        arm, chance = feedback.action
+        if chance is None:
+            raise ValueError("EXP3 learns only from its own actions; pass that action back")
+        loss = (1 - self._to_unit(feedback.outcome)) / chance
+        losses = state.losses.add(indexing.add_at(jnp.zeros_like(state.losses.total), arm, loss))
+        return state._replace(losses=losses)
+
+    def is_healthy(self, state: Estimates) -> bool:
+        return True  # a NaN gives no valid arm in the next round

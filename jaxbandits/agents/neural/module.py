@@ -1,0 +1,116 @@
+"""One objective's reward model on the general path: any Flax module, with explicit gradients."""
+
+import functools
+import operator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.agents.neural.encoding import Encoded
+from jaxbandits.agents.neural.model import Params
+
+
+def _rows(gradients: Params) -> Float[Array, "k p"]:
+    return jnp.hstack([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(gradients)])
+
+
+class ExplicitGradients(NamedTuple):
+    """Predictions and their gradients, with the methods of `FactoredGradients`.
+
+    Attributes:
+        output_layer: The path of the last layer within the parameters.
+    """
+
+    predictions: Float[Array, " k"]
+    gradients: Params
+    output_layer: tuple[str, ...]
+
+    def diagonal_variance(self, design: Params) -> Float[Array, " k"]:
+        terms = jax.tree.map(lambda g, u: g**2 / u, self.gradients, design)
+        return _rows(terms).sum(1)
+
+    def squares(self) -> Params:
+        return jax.tree.map(lambda rows: rows[0] ** 2, self.gradients)
+
+    def rows(self) -> Float[Array, "k p"]:
+        return _rows(self.gradients)
+
+    def last_layer(self) -> Float[Array, "k q"]:
+        return _rows(functools.reduce(operator.getitem, self.output_layer, self.gradients))
+
+
+class ModuleModel(NamedTuple):
+    """f(arm) = <module(inputs), readout>, for a module that takes a batch of rows.
+
+    Attributes:
+        gradient_scale: Multiplies the gradients that enter U.
+    """
+
+    module: Any
+    gradient_scale: float = 1.0
+
+    def init(self, key: PRNGKeyArray, arms: Encoded) -> Params:
+        """Draw the starting parameters, in the precision of the run."""
+        params = self.module.init(key, arms.inputs)["params"]
+        return jax.tree.map(lambda leaf: leaf.astype(float), params)
+
+    def predict(self, params: Params, arms: Encoded) -> Float[Array, " k"]:
+        """Return f for each arm."""
+        outputs = self.module.apply({"params": params}, arms.inputs)
+        return arms.read(outputs.reshape(len(arms.inputs), -1).T.astype(float))
+
+    def gradients(self, params: Params, arms: Encoded) -> ExplicitGradients:
+        """Return f and its gradient for each arm."""
+        one = jax.value_and_grad(lambda params, arm: self.predict(params, arms.only(arm))[0])
+        predictions, gradients = jax.vmap(one, (None, 0))(params, jnp.arange(arms.size))
+        gradients = jax.tree.map(lambda leaf: self.gradient_scale * leaf, gradients)
+        return ExplicitGradients(predictions, gradients, self._output_layer(arms))
+
+    def is_finite(self, params: Params) -> Array:
+        """Say whether the parameters are free of NaN and infinities."""
+        return jnp.isfinite(sum(leaf.sum() for leaf in jax.tree.leaves(params)))
+
+    def check(self, owner: str, arms: Encoded, outputs: int, reason: str) -> None:
+        """Raise unless the module is a pure function of its parameters, with so many outputs."""
+        from flax import errors
+
+        name = f"{owner}: network={type(self.module).__name__}"
+        batch = jax.ShapeDtypeStruct((3, arms.inputs.shape[1]), arms.inputs.dtype)
+        try:
+            variables = jax.eval_shape(lambda x: self.module.init(jax.random.key(0), x), batch)
+            if extra := sorted(set(variables) - {"params"}):
+                raise ValueError(
+                    f"{name} keeps {extra[0]!r} beside its parameters, so f would not depend on "
+                    "theta alone; replace BatchNorm by LayerNorm"
+                )
+            shape = getattr(jax.eval_shape(self.module.apply, variables, batch), "shape", None)
+        except errors.InvalidRngError as error:
+            raise ValueError(
+                f"{name} draws random numbers, as dropout does, so its gradients would be noise; "
+                "remove that layer, or pass it deterministic=True"
+            ) from error
+        except TypeError as error:
+            raise TypeError(
+                f"{name} cannot be called on one batch of shape {batch.shape} alone ({error}); "
+                "take rows of flat features, and give other arguments defaults"
+            ) from error
+        if not variables:
+            raise ValueError(f"{name} has no parameters; give it a layer, such as nn.Dense")
+        if shape != (3, outputs) and (shape, outputs) != ((3,), 1):
+            raise ValueError(
+                f"{name} returns shape {shape} for a batch of 3; "
+                f"return shape (3, {outputs}), {reason}"
+            )
+
+    def _output_layer(self, arms: Encoded) -> tuple[str, ...]:
+        """Return the path of the layer that is created last. JAX would sort the paths."""
+        from flax.traverse_util import flatten_dict
+
+        paths: list[tuple[str, ...]] = []
+        jax.eval_shape(
+            lambda x: paths.extend(flatten_dict(self.module.init(jax.random.key(0), x)["params"])),
+            arms.inputs,
+        )
+        return paths[-1][:-1] or paths[-1]

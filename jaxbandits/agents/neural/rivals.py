@@ -1,0 +1,127 @@
+"""Other ways to explore with the same networks."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.agents.neural.encoding import Encoded, Scaler, restore
+from jaxbandits.agents.neural.history import Samples
+from jaxbandits.agents.neural.learner import NeuralAgent, NeuralState
+from jaxbandits.agents.neural.model import Params
+from jaxbandits.core import ArmsSpec, Context, Feedback, Observation, Prediction, field
+from jaxbandits.core.arguments import number
+from jaxbandits.core.choice import sometimes_level
+from jaxbandits.numerics.ridge import Ridge, check_size
+from jaxbandits.numerics.types import Index
+
+_REFITS_A_DOUBLING = 8
+
+
+class NeuralEpsilonGreedy(NeuralAgent, kw_only=True):
+    """Plays the arm whose predictions scalarize best, or with probability epsilon any arm.
+
+    `NeuralAgent` lists the other settings. A prediction's width is the running error.
+    """
+
+    epsilon: float = field(default=0.02, check=number(at_least=0, at_most=1))
+
+    def estimate(self, state: NeuralState, context: Context) -> Prediction:
+        means = self._predictions(state, self._arms(context, state.spec, state.scaler)).T
+        return restore(state.scaler, means, jnp.broadcast_to(jnp.sqrt(state.error), means.shape))
+
+    def values(self, state: NeuralState, key: PRNGKeyArray, obs: Observation) -> Array:
+        values = state.spec.rank(self.estimate(state, obs.context).mean, obs)
+        return sometimes_level(key, values, self.epsilon)
+
+
+class Posterior(NamedTuple):
+    """Each objective's regression, and the network and the scaler that its features came from."""
+
+    models: Ridge
+    params: Params
+    scaler: Scaler | None
+
+
+class NeuralLinear(NeuralAgent, kw_only=True):
+    """Thompson sampling from a Bayesian linear regression on each network's last hidden layer.
+
+    The regression takes every sample at once. It adopts the trained network's features, and is
+    refitted to the buffer, eight times while the rounds double, so time stays linear. The noise's
+    variance is the network's running squared error. `NeuralAgent` lists the other settings.
+
+    Attributes:
+        exploration: Multiplies the posterior's standard deviation.
+        ridge: The prior's precision, over the noise's.
+
+    Reference:
+        Riquelme, Tucker and Snoek, "Deep Bayesian Bandits Showdown", 2018.
+    """
+
+    exploration: float = field(default=0.5, check=number(at_least=0))
+    ridge: float = field(default=1.0, check=number(above=0))
+
+    def check(self, spec: ArmsSpec) -> None:
+        super().check(spec)
+        shape, fix = self._feature_shape(spec, "last_layer"), "use a narrower last hidden layer"
+        check_size("NeuralLinear", shape, spec.num_arms, spec.num_objectives, fix)
+
+    def init(self, key: PRNGKeyArray, spec: ArmsSpec) -> NeuralState:
+        state = super().init(key, spec)
+        return state._replace(belief=self._prior(state))
+
+    def estimate(self, state: NeuralState, context: Context) -> Prediction:
+        posterior = state.belief
+        arms = self._arms(context, state.spec, posterior.scaler)
+        features = self._features(state.spec, posterior, arms)
+        means = jax.vmap(Ridge.means)(posterior.models, features)[..., 0]
+        variances = jax.vmap(Ridge.variances)(posterior.models, features)
+        return restore(posterior.scaler, means.T, jnp.sqrt(state.error * variances.T))
+
+    def scores(
+        self, state: NeuralState, key: PRNGKeyArray, context: Context
+    ) -> Float[Array, "k m"]:
+        """Return each arm's rewards under one draw of the regressions' coefficients."""
+        posterior, keys = state.belief, jax.random.split(key, state.spec.num_objectives)
+        arms = self._arms(context, state.spec, posterior.scaler)
+        features = self._features(state.spec, posterior, arms)
+        means = jax.vmap(Ridge.means)(posterior.models, features)[..., 0]
+        noise = jax.vmap(Ridge.deviations)(posterior.models, keys, features)[..., 0]
+        means, noise = restore(posterior.scaler, means.T, jnp.sqrt(state.error) * noise.T)
+        return means + self.exploration * noise
+
+    def values(self, state: NeuralState, key: PRNGKeyArray, obs: Observation) -> Array:
+        return state.spec.rank(self.scores(state, key, obs.context), obs)
+
+    def update(self, state: NeuralState, key: PRNGKeyArray, feedback: Feedback) -> NeuralState:
+        state, count = super().update(state, key, feedback), jnp.int32(feedback.serial + 1)
+        period = jnp.maximum((1 << (31 - lax.clz(count))) // _REFITS_A_DOUBLING, 1)
+        refits = count % period == 0
+        posterior = lax.cond(refits, lambda: self._prior(state), lambda: state.belief)
+
+        def add(serial: Index, models: Ridge) -> Ridge:
+            return self._add(
+                state.spec, posterior._replace(models=models), state.history.at(serial)
+            )
+
+        first = jnp.where(refits, jnp.maximum(count - self.capacity, 0), count - 1)
+        models = lax.fori_loop(first, count, add, posterior.models)
+        return state._replace(belief=posterior._replace(models=models))
+
+    def _prior(self, state: NeuralState) -> Posterior:
+        spec = state.spec
+        model = Ridge.empty(self._feature_shape(spec, "last_layer"), spec.num_arms, 1, self.ridge)
+        models = jax.tree.map(lambda leaf: lax.broadcast(leaf, (spec.num_objectives,)), model)
+        return Posterior(models, state.networks.acting, state.scaler)
+
+    def _features(self, spec: ArmsSpec, posterior: Posterior, arms: Encoded) -> Array:
+        model = self._model(spec)
+        return jax.vmap(lambda params: model.gradients(params, arms).last_layer())(posterior.params)
+
+    def _add(self, spec: ArmsSpec, posterior: Posterior, sample: Samples) -> Ridge:
+        arms, targets = self._scaled(sample, posterior.scaler)
+        features = self._features(spec, posterior, arms)
+        chosen = arms.readouts[0] if features.ndim == 2 else jnp.int32(0)
+        return jax.vmap(Ridge.add, (0, 0, None, 0))(posterior.models, features, chosen, targets.T)

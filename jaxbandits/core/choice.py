@@ -1,0 +1,58 @@
+"""Choosing an arm from its rewards."""
+
+import abc
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxbandits.core.settings import Settings
+from jaxbandits.numerics.indexing import draw_index, is_best
+from jaxbandits.numerics.types import Real
+
+
+def best_arm(
+    key: PRNGKeyArray, scores: Float[Array, " k"], available: Bool[Array, " k"] | None = None
+) -> Int[Array, ""]:
+    """Return the available arm with the highest score, uniformly at random among ties.
+
+    If none is available or one has a NaN score, where `argmax` would pick an arm in silence, it
+    returns -1, which fails the trial.
+    """
+    scores = jnp.asarray(scores, float)
+    if scores.ndim != 1:
+        raise ValueError(f"best_arm: scores has shape {scores.shape}; pass one score for each arm")
+    allowed = jnp.ones(scores.shape, bool) if available is None else jnp.asarray(available, bool)
+    return draw_index(is_best(scores, allowed), jax.random.uniform(key))
+
+
+def sometimes_level(key: PRNGKeyArray, scores: Float[Array, " k"], chance: Real) -> Array:
+    """Return the scores, or with this chance equal ones, so that `best_arm` picks any arm."""
+    return jnp.where(jax.random.uniform(key) < chance, 0, scores)
+
+
+class Scalarization(Settings, abc.ABC):
+    """Turns a reward vector into one number, for given preference weights."""
+
+    @abc.abstractmethod
+    def __call__(
+        self, rewards: Float[Array, "k m"], weights: Float[Array, " m"]
+    ) -> Float[Array, " k"]:
+        """Return each arm's value, which must not fall when one of its rewards rises."""
+
+    def rank(self, rewards: Float[Array, "k m"], weights: Float[Array, " m"]) -> Float[Array, " k"]:
+        """Return what agents maximise: numbers in the order of the values, with fewer ties."""
+        return rewards[:, 0] if rewards.shape[1] == 1 else self._rank(rewards, weights)
+
+    def _rank(self, rewards: Array, weights: Array) -> Array:
+        return self(rewards, weights)
+
+    def weights_towards(self, target: Float[Array, " m"]) -> Float[Array, " m"]:
+        """Return weights, on any scale, that favour rewards in the proportions of `target`."""
+        raise TypeError(
+            f"the scalarization {type(self).__name__} cannot turn rewards into weights; use "
+            "jb.preferences.WeightBounds, or a built-in scalarization"
+        )
+
+    def check(self, num_objectives: int) -> None:
+        """Raise unless it can scalarize this many objectives."""

@@ -1,0 +1,77 @@
+"""Arms with no features, whose means stay fixed through a trial."""
+
+import abc
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxbandits.core import Context, field, static_field
+from jaxbandits.core.arguments import finite_array, integer, is_concrete, number_or_vector, optional
+from jaxbandits.envs.arms import ArmsEnvironment, NoisyArms
+from jaxbandits.numerics.types import Index
+
+
+class FixedArms(ArmsEnvironment):
+    """Base of problems that are a table of means.
+
+    Attributes:
+        means: Shape [K] or [K, m]. By default each trial draws its own.
+        num_arms: K, for drawn means. By default 10.
+        num_objectives: m, for drawn means. By default 1.
+    """
+
+    means: Any = field(
+        default=None, check=optional(finite_array(("arms",), ("arms", "objectives")))
+    )
+    num_arms: int | None = static_field(default=None, check=optional(integer()), kw_only=True)
+    num_objectives: int | None = static_field(default=None, check=optional(integer()), kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.means is not None and (self.num_arms or self.num_objectives):
+            raise ValueError(
+                f"{type(self).__name__}: means fixes the sizes; drop num_arms and num_objectives"
+            )
+
+    @abc.abstractmethod
+    def _draw_means(self, key: PRNGKeyArray, shape: tuple[int, int]) -> Array: ...
+
+    def draw_instance(self, key: PRNGKeyArray) -> Array | None:
+        shape = (self.num_arms or 10, self.num_objectives or 1)
+        return self._draw_means(key, shape) if self.means is None else None
+
+    def draw_arms(
+        self, instance: Array | None, key: PRNGKeyArray, round: Index
+    ) -> tuple[Context, Float[Array, "k m"]]:
+        means = jnp.asarray(self.means if instance is None else instance)
+        return Context(), means.reshape(len(means), -1)
+
+
+class Bernoulli(FixedArms):
+    """Each reward is 1 with its mean as the chance, and otherwise 0. Drawn means are uniform.
+
+    >>> import jaxbandits as jb
+    >>> coins, drawn = jb.envs.Bernoulli([0.4, 0.6]), jb.envs.Bernoulli(num_arms=5)
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.means is not None and is_concrete(self.means):
+            number_or_vector(at_least=0, at_most=1)("Bernoulli: means", self.means.ravel())
+
+    def _draw_means(self, key: PRNGKeyArray, shape: tuple[int, int]) -> Array:
+        return jax.random.uniform(key, shape)
+
+    def draw_reward(self, key: PRNGKeyArray, mean: Float[Array, " m"]) -> Float[Array, " m"]:
+        return (jax.random.uniform(key, mean.shape) < mean).astype(float)
+
+
+class Gaussian(FixedArms, NoisyArms):
+    """Each reward is its mean plus Gaussian noise. Drawn means are standard normal."""
+
+    noise_std: Any = field(default=1.0, check=number_or_vector(at_least=0), kw_only=True)
+
+    def _draw_means(self, key: PRNGKeyArray, shape: tuple[int, int]) -> Array:
+        return jax.random.normal(key, shape)

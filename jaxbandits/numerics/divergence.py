@@ -1,0 +1,27 @@
+"""Inverting the Kullback-Leibler divergence between coins."""
+
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxbandits.numerics.batching import compute_once
+
+_NEWTON_STEPS = 4
+
+
+def bernoulli_upper_bound(p: Array, budget: Array) -> Array:
+    """Return the largest q with kl(p, q) <= budget.
+
+    kl is convex in z = log((1 - p) / (1 - q)), so Newton's method from above never overshoots.
+    """
+    is_fixed = (p >= 1) | (budget <= 0)
+    mean, budget = jnp.where(is_fixed, 0.5, p), jnp.where(is_fixed, 1, budget)
+    rest, floor = 1 - mean, jnp.maximum(mean, 1e-30)
+
+    # Start from the tighter of kl >= (q - p)^2 / 2q and kl >= (1 - p) z + p log p.
+    reach = jnp.minimum((budget + jnp.sqrt(budget * (budget + 2 * mean))) / rest, 1)
+    z = jnp.minimum(-jnp.log1p(-reach), (budget - mean * jnp.log(floor)) / rest)
+    for _ in range(_NEWTON_STEPS):
+        rise = -rest * jnp.expm1(-z)
+        excess = rest * z - mean * jnp.log1p(rise / floor) - budget
+        z = compute_once(z - excess * (mean + rise) / rise)
+    return jnp.where(is_fixed, p, mean - rest * jnp.expm1(-z))

@@ -1,0 +1,71 @@
+"""Reading, writing and searching a short axis.
+
+Under `vmap`, indexing becomes a gather or a scatter, which XLA runs one trial at a time. For
+large batches, each function here compares the index with every row instead.
+"""
+
+import functools
+import itertools
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxbandits.numerics.batching import compute_once, with_wide_kernel
+
+NOWHERE = -1
+
+
+def _wide_take(table: Array, index: Array) -> Array:
+    found = table[0]
+    for row in range(1, len(table)):
+        found = jnp.where(index == row, table[row], found)
+    return found
+
+
+@with_wide_kernel(_wide_take)
+def take(table: Array, index: Int[Array, ""]) -> Array:
+    """Return one row."""
+    return table[index]
+
+
+def _wide_add_at(table: Array, index: Array, row: Array) -> Array:
+    rows = jnp.arange(len(table)).reshape(-1, *(1,) * (table.ndim - 1))
+    return jnp.where(rows == index, table + row, table)
+
+
+@with_wide_kernel(_wide_add_at)
+def add_at(table: Array, index: Int[Array, ""], row: Array) -> Array:
+    """Return the table with something added to one row."""
+    return table.at[index].add(row)
+
+
+def _wide_draw_index(weights: Array, draw: Array) -> Array:
+    sums = list(itertools.accumulate(weights))
+    total = compute_once(sums[-1])
+    index = sum((partial <= draw * total for partial in sums[:-1]), jnp.zeros_like(draw))
+    return compute_once(jnp.where(total > 0, index, NOWHERE)).astype(jnp.int32)
+
+
+@with_wide_kernel(_wide_draw_index)
+def draw_index(weights: Float[Array, " k"], draw: Float[Array, ""]) -> Int[Array, ""]:
+    """Turn a uniform draw from [0, 1) into a place, with chances in proportion to the weights.
+
+    It is `NOWHERE` if they are all zero, or one is NaN.
+    """
+    sums = jnp.cumsum(weights)
+    # Rounding can leave a gap under a weight of 0, so look only at the others.
+    reached = (weights > 0) & (sums > draw * sums.max(where=weights > 0, initial=0))
+    return jnp.where(sums[-1] > 0, reached.argmax(), NOWHERE).astype(jnp.int32)
+
+
+def _wide_is_best(scores: Array, allowed: Array) -> Array:
+    scores = jnp.where(allowed, scores, -jnp.inf)
+    best = compute_once(functools.reduce(jnp.maximum, scores))
+    return (allowed & (scores == best)).astype(scores.dtype)
+
+
+@with_wide_kernel(_wide_is_best)
+def is_best(scores: Float[Array, " k"], allowed: Bool[Array, " k"]) -> Float[Array, " k"]:
+    """Return 1 where an allowed score is highest, and 0 elsewhere; all 0 if one is NaN."""
+    scores = jnp.where(allowed, scores, -jnp.inf)
+    return (allowed & (scores == scores.max()) & ~jnp.isnan(scores).any()).astype(scores.dtype)

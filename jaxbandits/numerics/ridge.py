@@ -1,0 +1,75 @@
+"""Ridge regression, one sample at a time."""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jaxbandits.numerics import sampling
+from jaxbandits.numerics.linalg import matmul
+from jaxbandits.numerics.types import Real
+
+MAX_ENTRIES = 2**28
+"""The most matrix entries that a trial may hold: 1 GiB in float32."""
+
+
+class Ridge(NamedTuple):
+    """Ridge regression of m targets on the same features, or a stack of such models.
+
+    One model scores k candidates from features [k, d]. A stack of k scores one vector [d].
+
+    Attributes:
+        coefficients: A^-1 X^T Y, where A = ridge I + X^T X.
+        root: S, with A^-1 = S S^T. Whatever the rounding, that product is never indefinite.
+    """
+
+    coefficients: Float[Array, "*k d m"]
+    root: Float[Array, "*k d d"]
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...], candidates: int, targets: int, ridge: Real) -> Self:
+        """Return the fit to no data, for features of this shape."""
+        stack, dim = (candidates,) * (len(shape) == 1), shape[-1]
+        root = jnp.broadcast_to(jnp.eye(dim) / jnp.sqrt(ridge), (*stack, dim, dim))
+        return cls(jnp.zeros((*stack, dim, targets)), root)
+
+    def means(self, features: Array) -> Float[Array, "k m"]:
+        """Return the fitted targets."""
+        return matmul(features, self.coefficients)
+
+    def variances(self, features: Array) -> Float[Array, " k"]:
+        """Return x^T A^-1 x."""
+        return (matmul(features, self.root) ** 2).sum(-1)
+
+    def deviations(self, key: PRNGKeyArray, features: Array) -> Float[Array, "k m"]:
+        """Return x^T theta, for one draw of theta from N(0, A^-1) for each model and target."""
+        noise = sampling.normal(key, self.coefficients.shape)
+        return matmul(features, matmul(self.root, noise))
+
+    def add(self, features: Array, chosen: Int[Array, ""], targets: Float[Array, " m"]) -> Self:
+        """Return the fit with the targets of the chosen candidate."""
+        if self.root.ndim == 2:
+            return self._add(features[chosen], targets)
+        own = jax.tree.map(lambda stack: stack[chosen], self)._add(features, targets)
+        return jax.tree.map(lambda stack, new: stack.at[chosen].set(new), self, own)
+
+    def _add(self, features: Float[Array, " d"], targets: Float[Array, " m"]) -> Self:
+        """Potter's square-root update."""
+        whitened = matmul(features, self.root)
+        share = 1 / (1 + (whitened**2).sum())
+        gain = share * matmul(self.root, whitened)
+        return type(self)(
+            self.coefficients + jnp.outer(gain, targets - self.means(features)),
+            self.root - jnp.outer(gain / (1 + jnp.sqrt(share)), whitened),
+        )
+
+
+def check_size(owner: str, shape: tuple[int, ...], candidates: int, copies: int, fix: str) -> None:
+    """Refuse models, for features of this shape, that would pass `MAX_ENTRIES`."""
+    entries = copies * (candidates if len(shape) == 1 else 1) * shape[-1] ** 2
+    if entries > MAX_ENTRIES:
+        raise ValueError(
+            f"{owner} needs matrices of {shape[-1]:,} features squared, {entries:,} entries "
+            f"a trial, over the limit of {MAX_ENTRIES:,}; {fix}"
+        )
