@@ -10,6 +10,8 @@ import pytest
 
 # Two devices, so that every run is sharded as it would be on several cores or accelerators.
 jax.config.update("jax_num_cpu_devices", 2)
+# Tests are mostly compiling, which takes half as long without LLVM's optimiser.
+jax.config.update("jax_disable_most_optimizations", True)
 matplotlib.use("Agg")
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None

@@ -4,89 +4,18 @@ Each time is the median of three runs, after compiling, and includes the environ
 numbers and recording. Ours are wall times. Run it as `python -m benchmarks.speed [ROWS ...]`.
 """
 
-import os
-
-# These must come before NumPy and JAX size their kernels and thread pools.
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-os.environ.pop("OPENBLAS_CORETYPE", None)
-os.environ.pop("OPENBLAS_L2_SIZE", None)
-os.environ["JAX_PLATFORMS"] = "cpu"
+from benchmarks.timing import measure, ours, plain, row  # isort: skip
 
 import functools
 import itertools
-import statistics
-import time
-from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Literal
 
-import jax
-import numpy as np
 import tyro
 
 import jaxbandits as jb
 from benchmarks.common import bowl, print_table
-from benchmarks.yardsticks import convex_numpy, plain_jax
-from jaxbandits.experiments.report import HELD_OUT
-
-REPEATS = 3
-
-
-class Timing(NamedTuple):
-    """The cost of one trial, the mean regret over all repeats, and the time to compile."""
-
-    seconds: float
-    regret: float
-    compile_seconds: float | None
-
-
-def measure(work: Callable[[int], Any], compile_seconds: float | None = None) -> Timing:
-    """Time `work(repeat)`, which returns each trial's regret."""
-    seconds, regrets = [], []
-    for repeat in range(REPEATS):
-        began = time.perf_counter()
-        regrets.append(np.ravel(work(repeat)))
-        seconds.append((time.perf_counter() - began) / len(regrets[-1]))
-    return Timing(statistics.median(seconds), float(np.mean(regrets)), compile_seconds)
-
-
-def ours(agent: jb.Agent, env: jb.Environment, horizon: int, seeds: int) -> Timing:
-    """Time `jb.run`."""
-    run = functools.partial(jb.run, agent, env, seeds=seeds, progress=False)
-    began = time.perf_counter()
-    run(horizon=1)  # the horizon is traced, so this compiles everything
-    compile_seconds = time.perf_counter() - began
-
-    def work(repeat: int) -> np.ndarray:
-        return run(horizon=horizon, root_seed=HELD_OUT + repeat).data["regret"].values[..., -1]
-
-    return measure(work, compile_seconds)
-
-
-def plain(trial: Callable[[jax.Array], jax.Array], seeds: int) -> Timing:
-    """Time a yardstick under plain `jit(vmap(...))`."""
-    keys = [jax.random.split(jax.random.key(repeat), seeds) for repeat in range(REPEATS)]
-    began = time.perf_counter()
-    compiled = jax.jit(jax.vmap(trial)).lower(keys[0]).compile()
-    return measure(lambda repeat: compiled(keys[repeat]), time.perf_counter() - began)
-
-
-def row(work: str, own: Timing, name: str, rival: Timing, rounds: int) -> dict[str, object]:
-    """Return one line of the table."""
-
-    def cost(timing: Timing) -> str:
-        micros = timing.seconds / rounds * 1e6
-        return f"{micros:,.0f}" if micros >= 100 else f"{micros:.3g}"
-
-    compiles = (t.compile_seconds for t in (own, rival))
-    return {
-        "Work": work,
-        "Yardstick": name,
-        "Ours (us)": cost(own),
-        "Yardstick (us)": cost(rival),
-        "Ratio": f"{rival.seconds / own.seconds:.1f}x",
-        "Compile (s)": " / ".join("-" if s is None else f"{s:.1f}" for s in compiles),
-        "Regret": f"{own.regret:,.0f} / {rival.regret:,.0f}",
-    }
+from benchmarks.yardsticks import classic_numpy, convex_numpy, plain_jax
 
 
 def neural_rows(horizon: int = 3000) -> Iterator[dict[str, object]]:
@@ -121,10 +50,49 @@ def convex_rows(horizon: int = 1000, seeds: int = 1024) -> Iterator[dict[str, ob
         yield row(work, own, "plain JAX", jitted, horizon)
 
 
-ROWS = {"neural": neural_rows, "convex": convex_rows}
+def few_seed_rows() -> Iterator[dict[str, object]]:
+    """Compare RONM with plain JAX where a batch is too small to fill a vector."""
+    for dim, seeds in itertools.product((2, 10), (1, 7)):
+        own = ours(jb.agents.RONM(), bowl(dim), horizon := 100_000 // seeds, seeds)
+        jitted = plain(functools.partial(plain_jax.ronm, dim=dim, horizon=horizon), seeds)
+        yield row(
+            f"`RONM()`, d = {dim}, {seeds} seed{'s' * (seeds > 1)}",
+            own,
+            "plain JAX",
+            jitted,
+            horizon,
+        )
 
 
-def main(rows: tuple[Literal["neural", "convex"], ...] = ("neural", "convex"), /) -> None:
+def _linucb(seeds: int, horizon: int, repeat: int) -> object:
+    return classic_numpy.linucb(seeds, horizon, seed=repeat)
+
+
+def classic_rows(seeds: int = 1024) -> Iterator[dict[str, object]]:
+    """Compare on ten coins, and on linear rewards with d = K = 20."""
+    coins = jb.envs.Bernoulli(classic_numpy.MEANS)
+    cases = [
+        (jb.agents.UCB1(), coins, 2000, functools.partial(classic_numpy.bernoulli, "ucb1")),
+        (
+            jb.agents.BetaThompson(),
+            coins,
+            2000,
+            functools.partial(classic_numpy.bernoulli, "thompson"),
+        ),
+        (jb.agents.LinUCB(), jb.envs.LinearRewards(), 200, _linucb),
+    ]
+    for agent, env, horizon, yardstick in cases:
+        own, numpy = (
+            ours(agent, env, horizon, seeds),
+            measure(functools.partial(yardstick, seeds, horizon)),
+        )
+        yield row(f"`{type(agent).__name__}()`", own, "NumPy", numpy, horizon)
+
+
+ROWS = {"neural": neural_rows, "convex": convex_rows, "few": few_seed_rows, "classic": classic_rows}
+
+
+def main(rows: tuple[Literal["neural", "convex", "few", "classic"], ...] = tuple(ROWS), /) -> None:
     """Print the table. Costs are for one round of one seed; pairs are ours / the yardstick's."""
     print_table(list(itertools.chain.from_iterable(ROWS[name]() for name in rows)))
 

@@ -18,11 +18,27 @@ from jaxbandits.results.statistics import NAMES, Statistic
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_DESCRIPTION = """A JAX-native bandit simulator.
+
+Examples:
+
+jaxbandits demo
+
+jaxbandits reproduce (lists the experiments)
+
+jaxbandits reproduce ronm-rates --quick
+
+jaxbandits report results.nc
+
+jaxbandits --version
+"""
 _SHOWN = 14  # the most curves that a report draws
 
 
 def demo(figure: Path | None = None, scale: float = 1.0, overwrite: bool = False) -> None:
     """Run RONM and MONeural-UCB against baselines, print the tables and save a figure.
+
+    Example: jaxbandits demo --figure demo.pdf
 
     Args:
         figure: Where to save it. By default jaxbandits-demo.png, numbered if that exists.
@@ -53,6 +69,8 @@ def report(
 ) -> None:
     """Print the table of saved results, and draw their regret.
 
+    Example: jaxbandits report cosine.nc --statistic median --log
+
     Args:
         file: A file that Results.save wrote.
         figure: Where to save the figure. By default FILE as .png, numbered if that exists.
@@ -77,36 +95,46 @@ def reproduce(
     /,
     quick: bool = False,
     output: Path | None = None,
+    fashion_mnist: Path | None = None,
     overwrite: bool = False,
 ) -> None:
     """Test a paper's claims by experiment; write a figure, and a table of claimed against measured.
+
+    Example: jaxbandits reproduce moneural-steering --output steering
 
     Args:
         name: The experiment. Leave it out to list them.
         quick: Run a few short trials, which only shows that the experiment works.
         output: The folder to write. By default NAME, numbered if that exists.
+        fashion_mnist: For moneural-images, a folder with Fashion-MNIST's IDX files.
         overwrite: Replace the files of an existing folder.
     """
     if name is None:
         for listed, experiment in EXPERIMENTS.items():
-            print(f"{listed:17}{experiment.__doc__}")
+            print(f"{listed:20}{experiment.__doc__}")
         return
     if name not in EXPERIMENTS:
         raise ValueError(f"there is no experiment {name!r}; {suggest(name, EXPERIMENTS)}")
     folder = _free_path("--output", output, Path(name), overwrite)
-    folder.mkdir(exist_ok=True)
+    if folder.is_file():
+        raise FileExistsError(f"--output {folder} is a file; name a folder")
+    if fashion_mnist is not None and name != "moneural-images":
+        raise ValueError(f"--fashion-mnist is for moneural-images; drop it for {name}")
     jb.use_all_cores()
-    write_report(EXPERIMENTS[name](quick), folder, quick)
+    data = [] if fashion_mnist is None else [fashion_mnist]
+    write_report(EXPERIMENTS[name](quick, *data), folder, quick)
 
 
 def write_report(found: Report, folder: Path, quick: bool) -> None:
     """Print a reproduction's findings, and save them with its tables and figure."""
+    folder.mkdir(exist_ok=True)
     table = found.table()
     if quick:
         table["holds"] = "not tested (quick)"
     print(table.to_string(index=False))
     table.to_csv(folder / "findings.csv", index=False)
     for title, details in found.details.items():
+        print(f"\n{title}\n{details.to_string(max_rows=40)}")
         details.to_csv(folder / f"{title}.csv")
     _save(found.figure, folder / "figure.png")
 
@@ -145,12 +173,16 @@ def _save(figure: "Figure", path: Path) -> None:
 
 def main(args: list[str] | None = None) -> None:
     """Run a subcommand. A mistake in the input ends in one line and a non-zero exit."""
+    args = sys.argv[1:] if args is None else args
+    if args == ["--version"]:
+        print(f"jaxbandits {jb.__version__}")
+        return
     try:
         tyro.extras.subcommand_cli_from_dict(
             {"demo": demo, "report": report, "reproduce": reproduce},
             prog="jaxbandits",
-            description="A JAX-native bandit simulator.",
-            args=args,
+            description=_DESCRIPTION,
+            args=args or ["--help"],
         )
     except (ValueError, OSError, MemoryError) as error:
         sys.exit(f"jaxbandits: {error}")

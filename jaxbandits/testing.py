@@ -14,7 +14,6 @@ import numpy as np
 from jax.random import fold_in
 
 from jaxbandits.core import Agent, ArmsSpec, Environment, Feedback, Observation
-from jaxbandits.core.agent import split_step_key
 from jaxbandits.engine import devices, trial
 from jaxbandits.engine.recording import Recording, named_leaves
 from jaxbandits.engine.run import run
@@ -68,12 +67,12 @@ def sweeps_without_retracing(agent: Agent, env: Environment) -> None:
 def agrees_under_transformations(agent: Agent, env: Environment) -> None:
     """Trials under `shard_map` and nested `vmap` equal those run alone, in x64."""
     with jax.enable_x64(True):
-        play = jax.jit(functools.partial(_simulate, agent, env))
+        play = functools.partial(_simulate, agent, env)
         keys = _keys(jax.device_count() * WIDE_BATCH).reshape(-1, WIDE_BATCH)
         layouts: Any = {"in_specs": devices.SPLIT, "out_specs": devices.SPLIT, "check_vma": False}
         nested = jax.shard_map(jax.vmap(jax.vmap(play)), mesh=devices.mesh(), **layouts)
         together = np.asarray(jax.jit(nested)(keys).regret)[-1, :3]
-        alone = np.stack([play(key).regret for key in keys[-1, :3]])
+        alone = np.stack([play(key, record="final_state").regret for key in keys[-1, :3]])
     _require(np.isfinite(alone), "trials must not fail")
     _require(np.isclose(together, alone, rtol=1e-6), "a trial must not depend on its batch")
 
@@ -96,8 +95,7 @@ def agrees_with_a_scan_of_step(agent: Agent, env: Environment) -> None:
         (_, shapes), _ = jax.eval_shape(play, (state, None), rounds[0])
         placeholder = jax.tree.map(jnp.zeros_like, shapes)
         (state, last), gaps = jax.lax.scan(play, (state, placeholder), rounds)
-        update_key, _ = split_step_key(fold_in(world.streams.step, HORIZON))
-        return agent.update(state, update_key, last), gaps.cumsum()
+        return agent.update(state, world.streams.update_key(HORIZON - 1), last), gaps.cumsum()
 
     with jax.enable_x64(True):
         key = _keys(1)[0]

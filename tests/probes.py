@@ -77,3 +77,21 @@ def counting_compilations():
 
 def run(*args, **kwargs):
     return jb.run(*args, progress=False, **kwargs)
+
+
+def history(agent, env, rounds):
+    """Return the state after taking the arms in turn, and the feedback, stacked."""
+
+    def learn(state, t):
+        scene_key, noise_key, update_key = jax.random.split(jax.random.key(t), 3)
+        scene = env.observe(env.draw_instance(jax.random.key(0)), scene_key, t)
+        arm = t % len(scene.means)
+        outcome = env.draw_reward(noise_key, scene.means[arm])
+        feedback = jb.Feedback(t, scene.context, jb.Action(arm), outcome)
+        return agent.update(state, update_key, feedback), feedback
+
+    def play():
+        state = agent.init(jax.random.key(0), env.spec(rounds))
+        return jax.lax.scan(learn, state, jnp.arange(rounds, dtype=jnp.int32))
+
+    return jax.jit(play)()

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import jaxbandits as jb
+from jaxbandits import preferences as P
+from jaxbandits import scalarizations as S
 from jaxbandits.agents import RONM, LinUCB, MONeuralTS, MONeuralUCB
 from tests.probes import Ladder, Stay, bowl, counting_compilations, run
 
@@ -34,6 +36,12 @@ class Lopsided(Ladder):
 
 def sweep(grid, **options):
     return run(RONM(), bowl(), 10, grid=grid, **options)
+
+
+def steer(preference=P.UniformSimplex(), scalarization=S.Linear()):  # noqa: B008
+    return run(
+        LinUCB(), jb.envs.CosineRewards(preference=preference, scalarization=scalarization), 10
+    )
 
 
 def custom(noise=None, **constants):
@@ -133,7 +141,7 @@ MISTAKES = {
         IMAGES.reshape(3, 16), [0, 1, 2]
     ),
     r"3 images but 2 labels": lambda: jb.envs.TwoItemImages(IMAGES, [0, 1]),
-    r"labels\[1\] is None": lambda: jb.envs.TwoItemImages(IMAGES, ["a", None, "b"]),
+    r"labels\[1\] is empty": lambda: jb.envs.TwoItemImages(IMAGES, ["a", None, "b"]),
     r"context.arms of shape \(2, 4\) for 3 arms": lambda: run(Stay(), Lopsided(), 9),
     r"state changed from .*\[\] to .*\[1\]": lambda: jb.simulate(Drifting(), Ladder(), KEY, 9),
     r"Drifting's state changed": lambda: run(Drifting(), Ladder(), 9),
@@ -152,6 +160,28 @@ MISTAKES = {
     ),
     r"results of 4,000,000,000 trials .* GB .* fewer rounds=": lambda: sweep(None, seeds=4 * 10**9),
     r"rounds='all' for .* GB": lambda: run(RONM(), bowl(), 10**9, 10**4, rounds="all"),
+    r"weights=.* has a negative entry": lambda: P.Fixed([-0.1, 1.1]),
+    r"weights=.* is all zero": lambda: P.Mixture([[1, 0], [0, 0]]),
+    r"Fixed: weights has 2 entries, but there are 3 objectives": lambda: steer(P.Fixed([0, 1])),
+    r"concentration has 2 entries": lambda: steer(P.Mixture([P.Dirichlet([1, 2])])),
+    r"scale has 2 entries": lambda: steer(scalarization=S.Linear(scale=[1, 2])),
+    r"reference has 4 entries": lambda: steer(scalarization=S.Chebyshev([0] * 4)),
+    r"function returns shape \(3,\)": lambda: steer(scalarization=S.Function(jnp.multiply)),
+    r"region is empty, since weights sum to 1": lambda: P.WeightBounds([0.6, 0.6], [1, 1]),
+    r"region is empty, since low\[1\]=2": lambda: P.RewardBox([0, 2], [1, 1]),
+    r"not above the reference": lambda: steer(P.RewardBox([0] * 3, [1] * 3), S.Chebyshev(0.5)),
+    r"design='full' needs matrices of 22,001 features.* design='diagonal'": lambda: run(
+        MONeuralUCB(design="full", hidden=1000), jb.envs.CosineRewards(), 10
+    ),
+    r"not a Flax linen module": lambda: MONeuralUCB(network=jnp.tanh),
+    r"RONM needs each action's feedback .* Delayed cannot": lambda: run(
+        jb.agents.Delayed(RONM(), 3), bowl(), 10
+    ),
+    r"inner=.* is not of type ArmsEnvironment": lambda: jb.envs.SleepingArms(bowl()),
+    r"every arm is masked in round 2": lambda: run(
+        Stay(), jb.envs.SleepingArms(Ladder(), schedule=[[1, 0, 0], [0, 0, 0]]), 10
+    ),
+    r"means\[1\]=1.5 is out of range": lambda: jb.envs.Bernoulli([0.5, 1.5]),
     r"batch of .* GB .* shrink": lambda: run(
         MONeuralUCB(capacity=2 * 10**9), jb.envs.CosineRewards(dim=999), 9
     ),

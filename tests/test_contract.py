@@ -4,6 +4,7 @@ import inspect
 from typing import ClassVar
 
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
@@ -12,42 +13,54 @@ from jaxbandits import testing
 from tests.probes import Features, Ladder, Stay, bowl
 
 DIGITS = load_digits()
+TABLE = np.random.default_rng(0).random((30, 4, 3))
 PROBLEMS = {
-    "arms": jb.envs.CosineRewards(dim=3, num_arms=4, num_objectives=2),
+    "arms": jb.envs.RewardTable(TABLE[..., :2], arm_features=TABLE, shuffle=False),
     "convex": bowl(3),
     "LinUCBVN": jb.envs.Qubit(),
 }
 ARGUMENTS = {
+    "Batched": (jb.agents.EXP3(), 5),
+    "Delayed": (jb.agents.UCB1(), 5),
+    "Doubling": (jb.agents.LinUCB(), 5),
     "ConvexBandit": (jb.losses.Linear([0.6, 0.8]), jb.domains.Box([1, 10], [2, 500])),
     "TwoItemImages": (DIGITS.images[:50], DIGITS.target[:50]),
+    "Classification": (DIGITS.data[:50], DIGITS.target[:50]),
+    "RewardTable": (DIGITS.images[:50], DIGITS.data[:50]),
+    "RewardFunction": (jnp.cos, [0, 0], [1, 2]),
+    "SleepingArms": (jb.envs.Gaussian(),),
 }
 
 
-def exported(module):
+def exported(module, kind):
     classes = {name: getattr(module, name) for name in module.__all__}
-    return {name: cls for name, cls in classes.items() if not inspect.isabstract(cls)}
+    return {
+        name: cls(*ARGUMENTS.get(name, ()))
+        for name, cls in classes.items()
+        if issubclass(cls, kind) and not inspect.isabstract(cls)
+    }
 
 
 def agent_cases():
-    for name, cls in exported(jb.agents).items():
-        variants = {name: cls()}
-        if name in ("RONM", "MONeuralTS"):  # other `.paper()` variants take the same branches
-            variants[f"{name}.paper"] = cls.paper()
-        for label, agent in variants.items():
-            for kind in agent.kinds:
-                yield pytest.param(agent, PROBLEMS.get(name, PROBLEMS[kind]), id=f"{label}-{kind}")
+    variants = {
+        "RONM.paper": jb.agents.RONM.paper(),
+        "MONeuralTS.theory": jb.agents.MONeuralTS.theory(hidden=4, steps=2, capacity=50),
+    }
+    for name, agent in (exported(jb.agents, jb.Agent) | variants).items():
+        for kind in getattr(agent, "inner", agent).kinds:
+            yield pytest.param(agent, PROBLEMS.get(name, PROBLEMS[kind]), id=f"{name}-{kind}")
 
 
-@pytest.mark.parametrize("check", testing.AGENT_CHECKS)
 @pytest.mark.parametrize(("agent", "env"), list(agent_cases()))
-def test_agent(agent, env, check):
-    check(agent, env)
+def test_agent(agent, env):
+    testing.check_agent(agent, env)
 
 
-@pytest.mark.parametrize("check", testing.ENVIRONMENT_CHECKS)
-@pytest.mark.parametrize("name", exported(jb.envs))
-def test_environment(name, check):
-    check(jb.agents.Uniform(), getattr(jb.envs, name)(*ARGUMENTS.get(name, ())))
+@pytest.mark.parametrize(
+    "env", exported(jb.envs, jb.Environment).values(), ids=lambda e: type(e).__name__
+)
+def test_environment(env):
+    testing.check_environment(env, jb.agents.Uniform())
 
 
 @pytest.mark.parametrize(("shared", "own"), [(True, True), (True, False), (False, False)])

@@ -1,8 +1,24 @@
 """The experiments that `jaxbandits reproduce` offers. Each takes whether to run in quick mode."""
 
-from jaxbandits.experiments import ronm_estimators, ronm_league, ronm_robustness, ronm_theorems
+from collections.abc import Callable
 
-EXPERIMENTS = {
+from jaxbandits.experiments import (
+    moneural_behaviour,
+    moneural_paper,
+    ronm_estimators,
+    ronm_league,
+    ronm_robustness,
+    ronm_theorems,
+)
+from jaxbandits.experiments.report import Report
+
+EXPERIMENTS: dict[str, Callable[..., Report]] = {
+    "moneural-synthetic": moneural_paper.synthetic,
+    "moneural-sizes": moneural_paper.sizes,
+    "moneural-suite": moneural_paper.suite,
+    "moneural-images": moneural_paper.images,
+    "moneural-steering": moneural_behaviour.steering,
+    "moneural-units": moneural_behaviour.units,
     "ronm-rates": ronm_theorems.rates,
     "ronm-precision": ronm_theorems.precision,
     "ronm-noise": ronm_theorems.noise,

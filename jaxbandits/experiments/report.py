@@ -49,6 +49,14 @@ def panels(columns: int, rows: int = 1) -> tuple["Figure", Any]:
         return figure, figure.subplots(rows, columns, squeeze=False)
 
 
+def interval(row: "pd.Series", name: str) -> str:
+    """Return a table's figure, with its interval."""
+    value, low, high = (
+        f"{v:,.0f}" if abs(row[name]) >= 100 else f"{v:.3g}" for v in row[[name, "low", "high"]]
+    )
+    return f"{value} ({low} to {high})"
+
+
 def typical(results: jb.Results, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the recorded rounds, and one configuration's geometric mean over seeds."""
     values = results.data[name].values

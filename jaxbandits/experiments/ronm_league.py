@@ -9,7 +9,6 @@ import numpy as np
 
 import jaxbandits as jb
 from jaxbandits.experiments.report import HELD_OUT, Finding, Report, panels
-from jaxbandits.results.plots import COLOURS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -176,8 +175,8 @@ def summarize(rows: Iterable[dict[str, Any]]) -> Report:
     shown = [
         name for name in ("RONM", "RONM.paper", "ONM", "SPSA", "FKM", "LinUCBVN") if name in default
     ]
-    for name, colour, marker in zip(shown, COLOURS, "osD^v*", strict=False):
-        ax.plot(default[name] / tuned["SPSA"], labels, marker, color=colour, label=name)
+    for name, marker in zip(shown, "osD^v*", strict=False):
+        ax.plot(default[name] / tuned["SPSA"], labels, marker, label=name)
     ax.axvline(1, color="black", linewidth=0.8)
     ax.set(xscale="log", xlabel="median regret of the default, over that of tuned SPSA")
     ax.grid(alpha=0.25)

@@ -47,11 +47,15 @@ class Ridge(NamedTuple):
         noise = sampling.normal(key, self.coefficients.shape)
         return matmul(features, matmul(self.root, noise))
 
+    def of(self, chosen: Int[Array, ""]) -> Self:
+        """Return the model of one candidate."""
+        return self if self.root.ndim == 2 else jax.tree.map(lambda stack: stack[chosen], self)
+
     def add(self, features: Array, chosen: Int[Array, ""], targets: Float[Array, " m"]) -> Self:
         """Return the fit with the targets of the chosen candidate."""
         if self.root.ndim == 2:
             return self._add(features[chosen], targets)
-        own = jax.tree.map(lambda stack: stack[chosen], self)._add(features, targets)
+        own = self.of(chosen)._add(features, targets)
         return jax.tree.map(lambda stack, new: stack.at[chosen].set(new), self, own)
 
     def _add(self, features: Float[Array, " d"], targets: Float[Array, " m"]) -> Self:

@@ -2,9 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mabwiser.mab import MAB, LearningPolicy
 
 import jaxbandits as jb
-from tests.probes import Features, run
+from tests.probes import Features, history, run
 
 
 def literal_features(context, pairing):
@@ -58,3 +59,23 @@ def test_only_the_product_lets_shared_features_change_the_best_arm():
 def test_refuses_a_matrix_that_would_not_fit():
     with pytest.raises(ValueError, match=r"20,000 features .* use fewer"):
         run(jb.agents.LinUCB(), jb.envs.CosineRewards(dim=20_000), 10)
+
+
+def test_scores_match_mabwiser(x64):
+    agent = jb.agents.LinUCB(0.7, ridge=2.0)
+    state, logged = history(agent, Features(own=False), 40)
+    theirs, shown = (
+        MAB([0, 1, 2, 3], LearningPolicy.LinUCB(0.7, 2.0)),
+        np.array(logged.context.shared),
+    )
+    theirs.fit(np.asarray(logged.action.value), np.asarray(logged.outcome)[:, 0], shown)
+    expected = list(theirs.predict_expectations(shown[:1]).values())
+    np.testing.assert_allclose(agent.scores(state, jb.Context(shown[0]))[:, 0], expected)
+
+
+def test_the_pareto_agent_has_little_pareto_regret_but_ignores_the_weights():
+    agents = {"pareto": jb.agents.ParetoLinUCB(0.3), "uniform": jb.agents.Uniform()}
+    env = jb.envs.LinearRewards(dim=3, num_arms=8, num_objectives=2)
+    results = run(agents, env, 1000, 4, record="pareto_regret")
+    pareto, uniform = results.summary(measure="pareto_regret").pareto_regret
+    assert pareto < 0.02 * uniform < results.summary().regret["pareto"]

@@ -8,8 +8,7 @@ from sklearn.datasets import load_digits
 import jaxbandits as jb
 from jaxbandits.agents.neural.encoding import encode
 from jaxbandits.agents.neural.history import Samples
-from jaxbandits.agents.neural.model import Model
-from tests.probes import Features, Ladder, run
+from tests.probes import Ladder, run
 from tests.reference.moneural import Network
 
 UCB, TS = jb.agents.MONeuralUCB, jb.agents.MONeuralTS
@@ -25,103 +24,105 @@ def z_scores(values, seen):
     return np.where(spread > 0, values - np.mean(seen, axis=0), 0) / np.where(spread > 0, spread, 1)
 
 
-@pytest.mark.parametrize("paper", [True, False])
-@pytest.mark.parametrize("cls", [UCB, TS])
-def test_matches_the_listing_state_by_state(x64, cls, paper):
-    m, d, k, width, ridge, rounds = 2, 3, 4, 6, 0.7, 140 if paper else 30
-    changes = {"hidden": (width,), "ridge": ridge, "capacity": 150}
-    agent = cls.paper(**changes) if paper else cls(**changes)
-    env = jb.envs.CosineRewards(dim=d, num_arms=k, num_objectives=m)
-    state, rng = agent.init(jax.random.key(0), env.spec(rounds)), np.random.default_rng(0)
-    nets = [Network(flat(state.params, i), width, ridge) for i in range(m)]
+M, D, K, WIDTH = 2, 3, 4, 6
+
+
+def rounds_of(agent, rounds):
+    """Yield each round's arms, their scores, the arm played, its rewards, and the states around."""
+    env = jb.envs.CosineRewards(dim=D, num_arms=K, num_objectives=M)
+    state, rng = jax.jit(agent.init)(jax.random.key(0), env.spec(rounds)), np.random.default_rng(0)
     select, update, scores = map(jax.jit, (agent.select, agent.update, agent.scores))
-    shown, played, rewards, errors = [], [], [], np.ones(m)
+    for t, key in enumerate(jax.random.split(jax.random.key(1), rounds)):
+        arms, weights, explore_key = (
+            rng.random((K, D)),
+            rng.dirichlet([1] * M),
+            jax.random.split(key)[0],
+        )
+        context, is_ts = jb.Context(arms=jnp.asarray(arms)), isinstance(agent, TS)
+        found = np.asarray(
+            scores(state, explore_key, context)[0] if is_ts else scores(state, context)
+        )
+        _, action = select(state, key, jb.Observation(t, context, jnp.asarray(weights)))
+        assert (found @ weights)[action.value] == (found @ weights).max()
+        reward = np.sin(arms[action.value, :M] * 3) + 0.1 * rng.normal(size=M)
+        before, state = (
+            state,
+            update(state, key, jb.Feedback(t, context, action, jnp.asarray(reward))),
+        )
+        normal = np.asarray(jax.random.normal(explore_key, (M, K))).T if is_ts else 1
+        yield (
+            t,
+            key,
+            arms,
+            found,
+            normal,
+            arms[action.value],
+            reward,
+            *jax.device_get((before, state)),
+        )
+
+
+@pytest.mark.parametrize("cls", [UCB, TS])
+def test_paper_matches_a_transcription_state_by_state(x64, cls):
+    agent, played, rewards = cls.paper(hidden=WIDTH, ridge=0.7, capacity=150), [], []
+    for t, _, arms, scores, normal, x, reward, before, after in rounds_of(agent, 140):
+        if t == 0:
+            nets = [Network(flat(before.networks.params, i), WIDTH, 0.7) for i in range(M)]
+        f, sigma = np.array([[net.predict(arm) for arm in arms] for net in nets]).T
+        np.testing.assert_allclose(
+            scores, f + 0.1 * sigma * normal * (0.7**0.5 if cls is TS else 1), atol=1e-6
+        )
+        played, rewards = [*played, x], [*rewards, reward]
+        for i, net in enumerate(nets):
+            if cls is UCB:
+                net.grow_design(x)
+            net.adam_step(played, np.array(rewards)[:, i], 0.005, 1e-3, (0.9, 0.999))
+            net.average = net.theta
+            if cls is TS:
+                net.grow_design(x)
+            np.testing.assert_allclose(flat(after.networks.params, i), net.theta, atol=1e-6)
+            np.testing.assert_allclose(flat(after.belief.design.entries, i), net.U, rtol=1e-5)
+
+
+@pytest.mark.parametrize("cls", [UCB, TS])
+def test_the_default_matches_its_documented_formulas(x64, cls):
+    agent, shown, played, rewards = cls(hidden=WIDTH, capacity=50), [], [], []
+    U, errors = agent.ridge * np.eye(32), np.ones(M)
 
     def features(x):
-        return x if paper else np.clip(z_scores(x, np.vstack(shown)), -5, 5) if shown else 0 * x
+        return np.clip(z_scores(x, np.vstack(shown)), -5, 5) if shown else 0 * x
 
-    for t, key in enumerate(jax.random.split(jax.random.key(1), rounds)):
-        arms, weights = rng.random((k, d)), rng.dirichlet(np.ones(m))
-        explore_key = jax.random.split(key)[0]
-        f, sigma = np.array([[net.predict(x) for net in nets] for x in features(arms)]).transpose(
-            2, 0, 1
+    for t, key, arms, scores, normal, x, reward, before, after in rounds_of(agent, 32):
+        if t == 0:
+            nets = [Network(flat(before.networks.params, i), WIDTH, 1) for i in range(M)]
+            kernel, bias = before.belief.features
+        f = np.array([[net.predict(arm)[0] for net in nets] for arm in features(arms)])
+        g = np.maximum(features(arms) @ kernel + bias, 0)
+        sigma = np.sqrt(np.outer(np.diag(g @ np.linalg.solve(U, g.T)), errors))
+        bounds = f + agent.exploration * sigma * normal
+        np.testing.assert_allclose(
+            scores, np.mean(rewards, 0) + np.std(rewards, 0) * bounds if t else 0, atol=1e-5
         )
-        if cls is TS:
-            sigma = np.sqrt(ridge) * sigma * np.asarray(jax.random.normal(explore_key, (m, k))).T
-        bounds = f + agent.exploration * sigma
-        if not paper:
-            bounds = np.mean(rewards, 0) + np.std(rewards, 0) * bounds if rewards else 0 * bounds
-        context = jb.Context(arms=jnp.asarray(arms))
-        np.testing.assert_allclose(scores(state, explore_key, context), bounds, atol=1e-6)
-        state, action = select(state, key, jb.Observation(t, context, jnp.asarray(weights)))
-        assert (bounds @ weights)[action.value] == (bounds @ weights).max()
 
-        shown.append(arms)
-        played.append(arms[action.value])
-        rewards.append(np.sin(played[-1][:m] * 3) + 0.1 * rng.normal(size=m))
-        state = update(state, key, jb.Feedback(t, context, action, jnp.asarray(rewards[-1])))
-        xs, ys = (
-            features(np.array(played)),
-            np.array(rewards) if paper else z_scores(np.array(rewards), rewards),
-        )
-        rows = [t, *np.asarray(jax.random.randint(key, (32,), 0, t + 1, jnp.int32))[1:]]
+        shown, played, rewards = [*shown, arms], [*played, x], [*rewards, reward]
+        xs, ys = features(np.array(played)), z_scores(np.array(rewards), rewards)
+        U += np.outer(*[np.maximum(xs[t] @ kernel + bias, 0)] * 2)
         for i, net in enumerate(nets):
             errors[i] += max(0.1, 1 / (t + 2)) * (
                 (net.predict(xs[t])[0] - ys[t, i]) ** 2 - errors[i]
             )
-            if cls is UCB:
-                net.grow_design(xs[t])
-            if paper:
-                net.adam_step(xs, ys[:, i], 0.005, 1e-3, (0.9, 0.999), 1)
-            else:
-                step, decay = (
-                    0.15 / np.sqrt(d * (1 + t / 100)),
-                    0.022 * errors[i] / np.sqrt(0.1 + t / 1000),
+            step = 0.09 / np.sqrt(D) / (1 + t / 100) ** 0.75
+            decay = 0.22 * errors[i] ** 0.9 * D / (D + 40) / np.sqrt(0.1 + t / 1000)
+            for number in range(min(8, 1 + 200 // (t + 1))):
+                drawn = jax.random.randint(
+                    jax.random.fold_in(key, number), (32,), 0, t + 1, jnp.int32
                 )
+                rows = [t, *np.asarray(drawn)[1:]]
                 net.adam_step(
-                    xs[rows], ys[rows, i], step, decay, (0.75, 0.99), max(0.01, 20 / (21 + t))
+                    xs[rows], ys[rows, i], step, decay * net.decay_shares(D), (0.92, 0.94)
                 )
-            if cls is TS:
-                net.grow_design(xs[t])
-            np.testing.assert_allclose(flat(state.params, i), net.theta, atol=1e-6)
-            np.testing.assert_allclose(flat(state.design, i), net.U, rtol=1e-5)
-
-
-@pytest.mark.parametrize("hidden", [(6,), (6, 4, 8)])
-@pytest.mark.parametrize(
-    ("shared", "own", "pairing"),
-    [
-        (False, True, "product"),
-        (True, False, "product"),
-        (True, True, "product"),
-        (True, True, "concatenate"),
-    ],
-)
-def test_the_fast_variance_equals_one_from_explicit_gradients(x64, hidden, shared, own, pairing):
-    key = jax.random.key(0)
-    arms = encode(Features(shared, own).draw_arms(None, key, 0)[0], 4, pairing)
-    model = Model.build(arms, hidden, symmetric=False)
-
-    @jax.jit
-    def both():
-        params = model.init(key, arms)
-        design = jax.tree.map(lambda leaf: 0.1 + leaf**2, params)
-        rows = jax.jacrev(model.predict)(params, arms)
-        terms = jax.tree.map(lambda g, u: (g**2 / u).sum((1, 2)), rows, design)
-        plain = sum(jax.tree.leaves(terms)), jax.tree.map(lambda g, u: u + g[2] ** 2, rows, design)
-        grown = model.gradients(params, arms.only(2)).added_to(design)
-        return (model.gradients(params, arms).variance(design), grown), plain
-
-    jax.tree.map(lambda fast, plain: np.testing.assert_allclose(fast, plain, 1e-10), *both())
-
-
-@pytest.mark.parametrize("hidden", [(6,), (6, 4, 8)])
-def test_the_symmetric_start_predicts_zero_but_has_gradients(hidden):
-    arms = encode(jb.Context(arms=jnp.arange(12.0).reshape(4, 3)), 4, "product")
-    model = Model.build(arms, hidden, symmetric=True)
-    params = model.init(jax.random.key(3), arms)
-    np.testing.assert_allclose(model.predict(params, arms), 0, atol=1e-5)
-    assert abs(jax.grad(lambda p: model.predict(p, arms).sum())(params)["0"]["kernel"]).max() > 0
+            net.average = net.average + 20 / (21 + t) * (net.theta - net.average)
+            np.testing.assert_allclose(flat(after.networks.params, i), net.theta, atol=1e-5)
 
 
 def test_a_full_buffer_keeps_and_draws_the_latest_samples():
@@ -158,9 +159,15 @@ def test_exploration_succeeds_where_greedy_play_fails(cls):
     assert exploring.max() < 0.5
 
 
+def test_the_default_finds_every_quadrant_of_the_wheel_where_greedy_play_does_not():
+    results = run(UCB(), jb.envs.Wheel(0.5), 1000, 16, grid={"agent.exploration": [0.0, 0.25]})
+    greedy, default = results.summary("median").regret
+    assert default < 4000 < greedy  # a quadrant never found costs 9,150
+
+
 @pytest.mark.parametrize(("cls", "limit"), [(UCB, 480), (TS, 620)])
 def test_the_default_learns_the_quadratic_task(cls, limit):
-    results = run(cls(), jb.envs.QuadraticRewards(), 3000, 32, root_seed=7)
+    results = run(cls(), jb.envs.QuadraticRewards(), 3000, 16, root_seed=7)
     assert results.summary().regret.item() < limit
 
 

@@ -25,7 +25,7 @@ class Network:
     def grow_design(self, x):
         self.U += self.value_and_gradient(self.average, x)[1] ** 2
 
-    def adam_step(self, xs, rewards, step_size, decay, betas, averaging_rate):
+    def adam_step(self, xs, rewards, step_size, decay, betas):
         gradient = decay * self.theta
         for x, reward in zip(xs, rewards, strict=True):
             f, g = self.value_and_gradient(self.theta, x)
@@ -37,4 +37,8 @@ class Network:
             m / (1 - b**self.steps) for m, b in zip((self.first, self.second), betas, strict=True)
         )
         self.theta = self.theta - step_size * first / (np.sqrt(second) + 1e-8)
-        self.average += averaging_rate * (self.theta - self.average)
+
+    def decay_shares(self, inputs):
+        use = (self.theta[: self.width * inputs].reshape(self.width, inputs) ** 2).sum(0)
+        first = np.tile(1.4 * use.mean() / (use + 0.4 * use.mean()), self.width)
+        return np.concatenate([first, [0.08] * self.width, [1] * self.width, [0.08]])

@@ -1,18 +1,21 @@
-"""One objective's design matrix U = kappa I + sum g g^T, over the arms played."""
+"""The design matrix U = kappa I + sum g g^T, over the arms played."""
 
 from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxbandits.agents.neural.encoding import Encoded
 from jaxbandits.agents.neural.model import FactoredGradients, Params
 from jaxbandits.agents.neural.module import ExplicitGradients
 from jaxbandits.numerics.ridge import Ridge
 from jaxbandits.numerics.types import Index, Real
 
 Gradients = FactoredGradients | ExplicitGradients
-Form = Literal["diagonal", "last_layer", "full"]
+Form = Literal["random_features", "diagonal", "last_layer", "full"]
+
+_RANDOM_FEATURES = 32
 
 
 class Diagonal(NamedTuple):
@@ -20,11 +23,11 @@ class Diagonal(NamedTuple):
 
     entries: Params
 
-    def variance(self, gradients: Gradients, form: Form) -> Float[Array, " k"]:
+    def variance(self, gradients: Gradients) -> Float[Array, " k"]:
         """Return g^T U^-1 g for each arm."""
         return gradients.diagonal_variance(self.entries)
 
-    def add(self, gradients: Gradients, form: Form, head: Index) -> Self:
+    def add(self, gradients: Gradients, head: Index) -> Self:
         """Return U + g g^T, given the gradients of one arm."""
         return type(self)(jax.tree.map(jnp.add, self.entries, gradients.squares()))
 
@@ -34,10 +37,10 @@ class Diagonal(NamedTuple):
 
 
 class Dense(NamedTuple):
-    """All of U, over every parameter or over the last layer's, with the methods of `Diagonal`.
+    """A whole matrix U, with the methods of `Diagonal`, on g as an array.
 
     Attributes:
-        root: S, with U^-1 = S S^T. If each arm has its own output, the last layer's U is block
+        root: S, with U^-1 = S S^T. Where arms have an output each and share one g, U is block
             diagonal, and this is a stack of the blocks.
         log_det: log det(U / kappa).
     """
@@ -45,14 +48,14 @@ class Dense(NamedTuple):
     root: Float[Array, "*k p p"]
     log_det: Float[Array, ""]
 
-    def variance(self, gradients: Gradients, form: Form) -> Float[Array, " k"]:
-        return self._ridge.variances(features(gradients, form))
+    def variance(self, rows: Array) -> Float[Array, " k"]:
+        return self._ridge.variances(rows)
 
-    def add(self, gradients: Gradients, form: Form, head: Index) -> Self:
-        played = features(gradients, form)
+    def add(self, played: Array, head: Index) -> Self:
         chosen = jnp.asarray(head if played.ndim == 1 else 0)
-        growth = jnp.log1p(self._ridge.variances(played)[chosen])
-        return type(self)(self._ridge.add(played, chosen, jnp.zeros(0)).root, self.log_det + growth)
+        own = self._ridge.of(chosen)
+        log_det = self.log_det + jnp.log1p(own.variances(played.ravel()))
+        return type(self)(self._ridge.add(played, chosen, jnp.zeros(0)).root, log_det)
 
     def information(self, ridge: Real) -> Float[Array, ""]:
         return self.log_det
@@ -62,14 +65,42 @@ class Dense(NamedTuple):
         return Ridge(jnp.zeros((*self.root.shape[:-1], 0)), self.root)
 
 
-def features(gradients: Gradients, form: Form) -> Array:
-    """Return the part of the gradients that a dense U covers."""
+class RandomFeatures(NamedTuple):
+    """A ReLU layer that is never trained, whose outputs stand in for g.
+
+    Training shrinks the features that the arms played so far do not need, so a network's own
+    gradients can make an untried arm look well known. These cannot, and all objectives share them.
+    """
+
+    kernel: Float[Array, "d q"]
+    bias: Float[Array, " q"]
+
+    @classmethod
+    def draw(cls, key: PRNGKeyArray, arms: Encoded) -> Self:
+        """Draw the layer, for arms encoded like these."""
+        inputs = arms.inputs.shape[1]
+        draws = jax.random.uniform(key, (inputs + 1, _RANDOM_FEATURES), minval=-1, maxval=1)
+        # The first feature is a constant.
+        draws = draws.at[:, 0].set(0).at[0, 0].set(2)
+        return cls(0.6 * draws[1:] / inputs**0.5, 0.6 * draws[0])
+
+    def of(self, arms: Encoded) -> Array:
+        """Return a row for each arm, or one vector if each arm has a block of its own."""
+        rows = jax.nn.relu(arms.inputs @ self.kernel + self.bias)
+        if arms.readouts is None:
+            return rows
+        return rows[0] if arms.has_heads else jnp.hstack([rows.repeat(arms.size, 0), arms.readouts])
+
+
+def covered(gradients: Gradients, form: Form) -> Any:
+    """Return the gradients as a U of this form takes them."""
+    if form == "diagonal":
+        return gradients
     return gradients.rows() if form == "full" else gradients.last_layer()
 
 
-def start_design(params: Params, gradients: Gradients, form: Form, ridge: Real) -> Any:
-    """Return kappa I, for arms with gradients like these."""
-    if form == "diagonal":
+def start_design(g: Any, params: Params, arms: int, ridge: Real) -> Diagonal | Dense:
+    """Return kappa I, for this many arms with a g like this."""
+    if isinstance(g, Gradients):
         return Diagonal(jax.tree.map(lambda leaf: jnp.full_like(leaf, ridge), params))
-    shape, arms = features(gradients, form).shape, len(gradients.predictions)
-    return Dense(Ridge.empty(shape, arms, 0, ridge).root, jnp.zeros(()))
+    return Dense(Ridge.empty(g.shape, arms, 0, ridge).root, jnp.zeros(()))

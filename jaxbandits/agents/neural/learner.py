@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxbandits.agents.neural import optimizers
-from jaxbandits.agents.neural.design import Form, features
+from jaxbandits.agents.neural.design import Form, covered
 from jaxbandits.agents.neural.encoding import Encoded, Scaler, encode, outputs_needed
 from jaxbandits.agents.neural.history import Samples
 from jaxbandits.agents.neural.model import DenseModel, Params
@@ -28,6 +28,7 @@ from jaxbandits.core.arguments import (
 from jaxbandits.numerics.types import Index, Real
 
 _ERROR_RATE = 0.1  # of the running squared prediction error
+_EARLY, _MOST_REPEATS = 200, 8  # the first samples each change the fit the most
 _WARM_UP = 20  # early on, the average of the weights spans the last 1/20 of the trainings
 
 
@@ -92,12 +93,12 @@ class NeuralAgent(Predictor, kw_only=True):
     Attributes:
         step_size: eta.
         weight_decay: Times theta, it is added to the gradient.
-        adaptive: With d inputs, divide the n-th step's size by sqrt(d (1 + n/100)), and multiply
-            round t's weight decay by the running squared error over sqrt(0.1 + t/1000).
+        adaptive: Fit the step size and the weight decay to the network's size, the round and the
+            running error, and train several times in each early round.
         averaging: Act with a running average of theta that decays at this rate. `None` acts
             with theta itself.
         hidden: The width of each hidden layer of the built-in network.
-        symmetric: Start the built-in network at f = 0, with twin halves.
+        zero_start: Start the built-in network at f = 0.
         network: A Flax module to use instead. It takes rows of features [n, d] to [n, outputs].
         steps: J, the optimizer's steps in each training.
         train_every: The rounds between trainings.
@@ -110,12 +111,12 @@ class NeuralAgent(Predictor, kw_only=True):
             is f([x, s]).
     """
 
-    step_size: float = field(default=0.15, check=number(above=0))
-    weight_decay: float = field(default=0.022, check=number(at_least=0))
+    step_size: float = field(default=0.09, check=number(above=0))
+    weight_decay: float = field(default=0.22, check=number(at_least=0))
     adaptive: bool = static_field(default=True, check=one_of(True, False))
-    averaging: float | None = field(default=0.99, check=optional(number(at_least=0, below=1)))
-    hidden: tuple[int, ...] = static_field(default=(64,), check=integers)
-    symmetric: bool = static_field(default=True, check=one_of(True, False))
+    averaging: float | None = field(default=0.995, check=optional(number(at_least=0, below=1)))
+    hidden: tuple[int, ...] = static_field(default=(32,), check=integers)
+    zero_start: bool = static_field(default=True, check=one_of(True, False))
     network: Any = static_field(default=None, check=optional(_flax_module))
     steps: int = static_field(default=1, check=integer())
     train_every: int = static_field(default=1, check=integer())
@@ -128,14 +129,6 @@ class NeuralAgent(Predictor, kw_only=True):
     pairing: Literal["product", "concatenate"] = static_field(
         default="product", check=one_of("product", "concatenate")
     )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.symmetric and any(width % 2 for width in self.hidden):
-            raise ValueError(
-                f"{type(self).__name__}: hidden={self.hidden} cannot split into twin halves; "
-                "use even widths, or symmetric=False"
-            )
 
     def check(self, spec: ArmsSpec) -> None:
         name = type(self).__name__
@@ -177,7 +170,7 @@ class NeuralAgent(Predictor, kw_only=True):
             return ModuleModel(self.network)
         from jaxbandits.agents.neural.network import MLP
 
-        return DenseModel(MLP(self.hidden, outputs_needed(spec, self.pairing)[0], self.symmetric))
+        return DenseModel(MLP(self.hidden, outputs_needed(spec, self.pairing)[0], self.zero_start))
 
     def _prepare(self, arms: Encoded, scaler: Scaler | None) -> Encoded:
         """Return arms in the units that the networks work in."""
@@ -194,7 +187,7 @@ class NeuralAgent(Predictor, kw_only=True):
 
         def blank() -> Array:
             model, arms = self._model(spec), self._blank_arms(spec)
-            return features(model.gradients(model.init(jax.random.key(0), arms), arms), form)
+            return covered(model.gradients(model.init(jax.random.key(0), arms), arms), form)
 
         return jax.eval_shape(blank).shape
 
@@ -225,8 +218,10 @@ class NeuralAgent(Predictor, kw_only=True):
             state.history.arms.inputs.shape[1],
             t // self.train_every * float(self.steps),
         )
-        step_size = self.step_size / jnp.sqrt(inputs * (1 + steps / 100))
-        return Objective(step_size, decay * state.error / jnp.sqrt(0.1 + t / 1000))
+        outputs, _ = outputs_needed(state.spec, self.pairing)
+        step_size = self.step_size * (min(outputs, 16) / inputs) ** 0.5 / (1 + steps / 100) ** 0.75
+        decay *= state.error**0.9 * inputs / (inputs + 40) / outputs**1.5 / jnp.sqrt(0.1 + t / 1000)
+        return Objective(step_size, decay)
 
     def _train(self, state: NeuralState, key: PRNGKeyArray, t: Index) -> NeuralState:
         """Train, if feedback number t is due to."""
@@ -239,18 +234,16 @@ class NeuralAgent(Predictor, kw_only=True):
     def _trained(self, state: NeuralState, key: PRNGKeyArray, t: Index) -> Networks:
         import optax
 
-        objective = self._objective(state, t)
+        objective, trainings = self._objective(state, t), t // self.train_every + 1
 
-        def step(networks: Networks, key: PRNGKeyArray) -> tuple[Networks, None]:
-            return self._step(state, networks, objective, key, t + 1), None
+        def step(number: Index, networks: Networks) -> Networks:
+            return self._step(state, networks, objective, jax.random.fold_in(key, number), t + 1)
 
-        if self.steps == 1:
-            networks, _ = step(state.networks, key)
-        else:
-            networks, _ = lax.scan(step, state.networks, jax.random.split(key, self.steps))
+        repeats = jnp.minimum(1 + _EARLY // trainings, _MOST_REPEATS) if self.adaptive else 1
+        networks = lax.fori_loop(0, repeats * self.steps, step, state.networks)
         if self.averaging is None:
             return networks
-        rate = jnp.maximum(1 - self.averaging, _WARM_UP / (_WARM_UP + t // self.train_every + 1))
+        rate = jnp.maximum(1 - self.averaging, _WARM_UP / (_WARM_UP + trainings))
         average = optax.incremental_update(networks.params, networks.average, rate)
         return networks._replace(average=average)
 
@@ -292,14 +285,19 @@ class NeuralAgent(Predictor, kw_only=True):
             anchor: Any,
             targets: Array,
         ) -> Any:
+            shares = (
+                model.decay_shares(params) if self.adaptive else jax.tree.map(lambda _: 1, params)
+            )
+
             def drift(params: Params) -> Params:
                 return params if anchor is None else optax.tree.sub(params, anchor)
 
             def loss(params: Params) -> Array:  # for line searches; otherwise it is compiled away
-                penalty = decay / 2 * optax.tree.norm(drift(params), squared=True)
+                moved = drift(params)
+                penalty = decay / 2 * optax.tree.vdot(moved, optax.tree.mul(shares, moved))
                 return misfit(params, arms, targets, weights) + penalty
 
-            gradient = optax.tree.add_scale(gradient, decay, drift(params))
+            gradient = optax.tree.add_scale(gradient, decay, optax.tree.mul(shares, drift(params)))
             extras = {"value": loss(params), "grad": gradient, "value_fn": loss}
             updates, moments = optimizer.update(gradient, moments, params, **extras)
             return optax.apply_updates(params, updates), moments

@@ -10,9 +10,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.agents.neural.encoding import Encoded
+from jaxbandits.numerics.batching import compute_once
 
 if TYPE_CHECKING:
     from jaxbandits.agents.neural.network import MLP
+
+_BIAS_SHARE, _EVEN = 0.08, 0.4
 
 Params = Any
 """A network's parameters. For the built-in one, each layer's kernel and bias, under its depth."""
@@ -94,6 +97,17 @@ class DenseModel(NamedTuple):
                     back = back * errors if len(errors) == 1 else back @ errors
                 errors = jnp.where(inputs[depth] > 0, back, 0)
         return FactoredGradients(arms.read(outputs), factors, arms.has_heads)
+
+    def decay_shares(self, params: Params) -> Params:
+        """Return each parameter's share of an adaptive weight decay.
+
+        An input decays the faster, the less it is used, so that irrelevant ones drop out. Biases
+        decay just enough to revive a dead unit.
+        """
+        use = compute_once(jnp.ones(len(first := params["0"]["kernel"])) @ first**2)
+        mean = use.mean() + 1e-30
+        shares = {name: {"kernel": 1.0, "bias": _BIAS_SHARE} for name in params}
+        return shares | {"0": shares["0"] | {"kernel": (1 + _EVEN) * mean / (use + _EVEN * mean)}}
 
     def is_finite(self, params: Params) -> Array:
         """Say whether the parameters are free of NaN and infinities."""

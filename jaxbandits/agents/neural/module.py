@@ -68,6 +68,10 @@ class ModuleModel(NamedTuple):
         gradients = jax.tree.map(lambda leaf: self.gradient_scale * leaf, gradients)
         return ExplicitGradients(predictions, gradients, self._output_layer(arms))
 
+    def decay_shares(self, params: Params) -> Params:
+        """Return each parameter's share of an adaptive weight decay: all of it."""
+        return jax.tree.map(lambda _: 1.0, params)
+
     def is_finite(self, params: Params) -> Array:
         """Say whether the parameters are free of NaN and infinities."""
         return jnp.isfinite(sum(leaf.sum() for leaf in jax.tree.leaves(params)))

@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.agents.neural import optimizers
-from jaxbandits.agents.neural.design import Form, Gradients, start_design
+from jaxbandits.agents.neural.design import Form, RandomFeatures, covered, start_design
 from jaxbandits.agents.neural.encoding import Encoded, Scaler, outputs_needed, restore
 from jaxbandits.agents.neural.learner import NeuralAgent, NeuralState, Objective
 from jaxbandits.agents.neural.model import DenseModel, Params
@@ -33,15 +33,16 @@ from jaxbandits.numerics.types import Index
 
 
 class Belief(NamedTuple):
-    """Each part has a leading axis of objectives.
+    """What MONeural explores with.
 
     Attributes:
-        design: U.
+        design: A stack of U: one for each objective, or one for all, on `features`.
         trained_at: log det(U / kappa) at the last training, if the agent switches rarely.
         start: theta_0, if the loss is Eq. 5.
     """
 
     design: Any
+    features: RandomFeatures | None
     trained_at: Float[Array, " m"] | None
     start: Params | None
 
@@ -52,9 +53,10 @@ class MONeural(NeuralAgent, kw_only=True):
     Each network f has a gradient g, and a matrix U that sums g g^T over the arms played.
 
     Attributes:
-        exploration: gamma for UCB, rho for TS.
+        exploration: gamma for UCB, rho for TS. If `adaptive`, the running error multiplies it.
         ridge: kappa, so that U starts at kappa I.
         design: What is kept of U: its "diagonal", its block for the "last_layer", or the "full".
+            With "random_features", a fixed random layer's outputs stand in for g.
         switching: C. If given, a training that is due happens only if some det U has grown by the
             factor 1 + C since the last one: Remark 5's rarely switching rule.
         theorem: If given, the network, the contexts and the loss are the listings', `exploration`
@@ -68,8 +70,10 @@ class MONeural(NeuralAgent, kw_only=True):
     _trains_before_design: ClassVar[bool]
 
     exploration: float = field(check=number(at_least=0))
-    ridge: float = field(default=1.0, check=number(above=0))
-    design: Form = static_field(default="diagonal", check=one_of("diagonal", "last_layer", "full"))
+    ridge: float = field(default=0.002, check=number(above=0))
+    design: Form = static_field(
+        default="random_features", check=one_of("random_features", "diagonal", "last_layer", "full")
+    )
     switching: float | None = field(default=None, check=optional(number(at_least=0)))
     theorem: Theorem | None = field(
         default=None, check=optional(instance_of(Theorem, "None, and use .theory()"))
@@ -77,11 +81,11 @@ class MONeural(NeuralAgent, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        is_listed = self.network is None and self.symmetric and len(set(self.hidden)) == 1
+        is_listed = self.network is None and len(set(self.hidden)) == 1 and not self.hidden[0] % 2
         if self.theorem is not None and not is_listed:
             raise ValueError(
-                f"{type(self).__name__}: the theorem is for the built-in, symmetric network, with "
-                "hidden layers of one width; drop network= and symmetric=, or use .paper()"
+                f"{type(self).__name__}: the theorem's network has hidden layers of one even "
+                f"width; change hidden={self.hidden}, or drop network="
             )
 
     @classmethod
@@ -99,7 +103,7 @@ class MONeural(NeuralAgent, kw_only=True):
             batch_size=None,
             optimizer=optimizers.adam,
             standardize=False,
-            symmetric=False,
+            zero_start=False,
             pairing="concatenate",
         )
         return cls(**settings).replace(**changes)
@@ -118,7 +122,6 @@ class MONeural(NeuralAgent, kw_only=True):
             step_size=1.0,
             weight_decay=0.0,
             hidden=(20,),
-            symmetric=True,
             design="full",
             steps=10,
             optimizer=optimizers.gradient_descent,
@@ -126,40 +129,47 @@ class MONeural(NeuralAgent, kw_only=True):
 
     def check(self, spec: ArmsSpec) -> None:
         super().check(spec)
-        if self.design != "diagonal":
+        if self.design in ("last_layer", "full"):
             owner = f"{type(self).__name__} with design={self.design!r}"
             shape = self._feature_shape(spec, self.design)
             fix = "use design='diagonal', or a smaller network"
             check_size(owner, shape, spec.num_arms, spec.num_objectives, fix)
 
     def init(self, key: PRNGKeyArray, spec: ArmsSpec) -> NeuralState:
-        state = super().init(key, spec)
-        params, model, arms = state.networks.params, self._model(spec), self._blank_arms(spec)
-        matrices = jax.vmap(
-            lambda own: start_design(own, model.gradients(own, arms), self.design, self.ridge)
-        )(params)
-        trained_at = None if self.switching is None else jnp.zeros(spec.num_objectives)
-        start = None if self.theorem is None else params
-        return state._replace(belief=Belief(matrices, trained_at, start))
+        networks_key, features_key = jax.random.split(key)
+        state, arms = super().init(networks_key, spec), self._blank_arms(spec)
+        params, is_random = state.networks.params, self.design == "random_features"
+        belief = Belief(
+            design=None,
+            features=RandomFeatures.draw(features_key, arms) if is_random else None,
+            trained_at=None if self.switching is None else jnp.zeros(spec.num_objectives),
+            start=None if self.theorem is None else params,
+        )
+        first = jax.tree.map(lambda leaf: leaf[0], params)
+        design = self._each(
+            lambda _, g: start_design(g, first, spec.num_arms, self.ridge),
+            state._replace(belief=belief),
+            arms,
+        )
+        return state._replace(belief=belief._replace(design=design))
 
     def estimate(self, state: NeuralState, context: Context) -> Prediction:
         """Return f, and |g| in the norm of U^-1, in the rewards' units."""
-
-        def one(matrix: Any, gradients: Gradients) -> tuple[Array, Array]:
-            return gradients.predictions, jnp.sqrt(matrix.variance(gradients, self.design))
-
-        means, widths = self._each(one, state, self._arms(context, state.spec, state.scaler))
-        return restore(state.scaler, means.T, widths.T)
+        arms = self._arms(context, state.spec, state.scaler)
+        means = self._predictions(state, arms).T
+        variances = self._each(lambda matrix, g: matrix.variance(g), state, arms).T
+        widths = jnp.sqrt(variances * (state.error if self.adaptive else 1))
+        return restore(state.scaler, means, jnp.broadcast_to(widths, means.shape))
 
     def update(self, state: NeuralState, key: PRNGKeyArray, feedback: Feedback) -> NeuralState:
-        def grow(matrix: Any, gradients: Gradients) -> Any:
-            return matrix.add(gradients, self.design, feedback.action.value)
-
         before, sample = self._remember(state, feedback)
         after = self._train(before, key, feedback.serial)
-        played = self._prepare(sample.arms, before.scaler)
-        grown = self._each(grow, after if self._trains_before_design else before, played)
-        return after._replace(belief=after.belief._replace(design=grown))
+        design = self._each(
+            lambda matrix, g: matrix.add(g, feedback.action.value),
+            after if self._trains_before_design else before,
+            self._prepare(sample.arms, before.scaler),
+        )
+        return after._replace(belief=after.belief._replace(design=design))
 
     def diagnostics(self, state: NeuralState) -> dict[str, Array]:
         return super().diagnostics(state) | {"log_det": self._information(state)}
@@ -175,13 +185,16 @@ class MONeural(NeuralAgent, kw_only=True):
         return self.exploration * schedule(self._information(state), self.ridge, state.spec)
 
     def _each(self, use: Callable[..., Any], state: NeuralState, arms: Encoded) -> Any:
-        """Apply `use` to each objective's U and its gradients for these arms."""
-        model = self._model(state.spec)
-        each = jax.vmap(lambda matrix, params: use(matrix, model.gradients(params, arms)))
-        return each(state.belief.design, state.networks.acting)
+        """Apply `use` to each U and its g for these arms, and stack the results."""
+        design, model = state.belief.design, self._model(state.spec)
+        if (features := state.belief.features) is not None:
+            return jax.vmap(use, (0, None), axis_size=1)(design, features.of(arms))
+        each = jax.vmap(lambda U, own: use(U, covered(model.gradients(own, arms), self.design)))
+        return each(design, state.networks.acting)
 
     def _information(self, state: NeuralState) -> Float[Array, " m"]:
-        return jax.vmap(lambda matrix: matrix.information(self.ridge))(state.belief.design)
+        each = jax.vmap(lambda matrix: matrix.information(self.ridge))(state.belief.design)
+        return jnp.broadcast_to(each, state.error.shape)
 
     def _train(self, state: NeuralState, key: PRNGKeyArray, t: Index) -> NeuralState:
         if (threshold := self.switching) is None:
@@ -240,7 +253,7 @@ class MONeuralUCB(MONeural, kw_only=True):
 
     _trains_before_design: ClassVar = False
 
-    exploration: float = field(default=0.2, check=number(at_least=0))
+    exploration: float = field(default=0.25, check=number(at_least=0))
 
     def scores(self, state: NeuralState, context: Context) -> Float[Array, "k m"]:
         """Return each arm's upper bound on each objective."""
@@ -265,7 +278,7 @@ class MONeuralTS(MONeural, kw_only=True):
 
     _trains_before_design: ClassVar = True
 
-    exploration: float = field(default=0.05, check=number(at_least=0))
+    exploration: float = field(default=0.15, check=number(at_least=0))
     samples: int = static_field(default=1, check=integer())
 
     def scores(
@@ -274,7 +287,8 @@ class MONeuralTS(MONeural, kw_only=True):
         """Draw each arm's rewards."""
         means, widths = self.estimate(state, context)
         noise = sampling.normal(key, (self.samples, *means.T.shape)).mT
-        return means + self._exploration(state) * jnp.sqrt(self.ridge) * widths * noise
+        prior = 1 if self.adaptive else jnp.sqrt(self.ridge)  # the running error takes its place
+        return means + self._exploration(state) * prior * widths * noise
 
     def values(self, state: NeuralState, key: PRNGKeyArray, obs: Observation) -> Array:
         draws = self.scores(state, key, obs.context)

@@ -9,51 +9,47 @@ from jaxtyping import Array, Float, PRNGKeyArray
 class Layer(nn.Module):
     """A dense layer on samples held in columns, which XLA runs 1.5x faster than rows on a CPU.
 
-    Weights and biases start uniform in +-1/sqrt(fan-in). The paper's symmetric start makes each
-    hidden layer two equal halves, and the output their difference, so that f = 0.
-
     Attributes:
         width: The number of outputs.
-        twin_inputs: The inputs start as two equal halves.
-        twin_outputs: So must the outputs.
+        spreads: Its weights and its biases start uniform within these, over sqrt(fan-in).
     """
 
     width: int
-    twin_inputs: bool
-    twin_outputs: bool
+    spreads: tuple[float, float]
 
     @nn.compact
     def __call__(self, inputs: Float[Array, "d n"]) -> Float[Array, "width n"]:
-        kernel = self.param("kernel", lambda key: self._start(key, len(inputs), is_bias=False))
-        bias = self.param("bias", lambda key: self._start(key, len(inputs), is_bias=True))
-        return kernel @ inputs + bias
+        def start(key: PRNGKeyArray, columns: int, spread: float) -> Array:
+            reach, shape = spread / len(inputs) ** 0.5, (self.width, columns)
+            return (
+                jax.random.uniform(key, shape, minval=-reach, maxval=reach)
+                if spread
+                else jnp.zeros(shape)
+            )
 
-    def _start(self, key: PRNGKeyArray, fan_in: int, is_bias: bool) -> Array:
-        rows = self.width // 2 if self.twin_outputs else self.width
-        columns = 1 if is_bias else fan_in // 2 if self.twin_inputs else fan_in
-        block = jax.random.uniform(key, (rows, columns), minval=-1, maxval=1) / fan_in**0.5
-        if not self.twin_outputs and self.twin_inputs:
-            return jnp.zeros_like(block) if is_bias else jnp.hstack([block, -block])
-        if self.twin_inputs and not is_bias:
-            return jnp.kron(jnp.eye(2), block)
-        return jnp.vstack([block, block]) if self.twin_outputs else block
+        kernel = self.param("kernel", start, len(inputs), self.spreads[0])
+        return kernel @ inputs + self.param("bias", start, 1, self.spreads[1])
 
 
 class MLP(nn.Module):
-    """ReLU layers. Returns the input of every layer, followed by the output of the last."""
+    """ReLU layers. Returns the input of every layer, followed by the output of the last.
+
+    Attributes:
+        zero_start: Start with an output layer of zeros, and first-layer kinks that are spread
+            widely. Otherwise all layers start as PyTorch's do.
+    """
 
     hidden: tuple[int, ...]
     outputs: int
-    symmetric: bool
+    zero_start: bool
 
     @nn.compact
     def __call__(self, inputs: Float[Array, "d n"]) -> list[Array]:
-        values = [inputs]
+        values, last = [inputs], len(self.hidden)
+        spreads = {0: (0.6, 2.5), last: (0.0, 0.0)} if self.zero_start else {}
         for depth, width in enumerate((*self.hidden, self.outputs)):
-            is_hidden = depth < len(self.hidden)
-            twins = (self.symmetric and depth > 0, self.symmetric and is_hidden)
-            value = Layer(width, *twins, name=str(depth))(values[-1])
-            values.append(nn.relu(value) if is_hidden else value)
+            value = Layer(width, spreads.get(depth, (1.0, 1.0)), name=str(depth))(values[-1])
+            values.append(nn.relu(value) if depth < last else value)
         return values
 
 

@@ -16,10 +16,10 @@ def adam(step_size: Real) -> "GradientTransformation":
 
 
 def nimble_adam(step_size: Real) -> "GradientTransformation":
-    """Return Adam with short memories, since the loss changes with every new sample."""
+    """Return Adam with a short memory of the gradients' size, which falls as the fit improves."""
     import optax
 
-    return optax.adam(step_size, b1=0.75, b2=0.99)
+    return optax.adam(step_size, b1=0.92, b2=0.94)
 
 
 def gradient_descent(step_size: Real) -> "GradientTransformation":

@@ -61,7 +61,7 @@ class NeuralLinear(NeuralAgent, kw_only=True):
     """
 
     exploration: float = field(default=0.5, check=number(at_least=0))
-    ridge: float = field(default=1.0, check=number(above=0))
+    ridge: float = field(default=0.01, check=number(above=0))
 
     def check(self, spec: ArmsSpec) -> None:
         super().check(spec)
