@@ -254,7 +254,7 @@ class RE37(SuiteProblem):
 
     @property
     def extremes(self) -> tuple[Any, Any]:
-        return (0.008893, 0.00488, -0.4315), (0.989491, 0.956588, 0.987531)
+        return (0.008893, 0.00488, -0.4315), (1.002, 1.0975, 1.0965)
 
     def costs(self, x: Point) -> Costs:
         named: dict[str, Any] = dict(zip("ahot", x, strict=True))

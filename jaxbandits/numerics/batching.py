@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
 Tree = TypeVar("Tree")
-Kernel = Callable[..., Array]
+Kernel = Callable[..., Any]
 
 WIDE_BATCH = 16
 """The fewest trials that gain from having the batch last."""
@@ -77,11 +77,14 @@ def with_wide_kernel(wide: Kernel) -> Callable[[Kernel], Kernel]:
         kernel = custom_vmap(plain)
 
         @kernel.def_vmap
-        def _(size: int, batched: list[bool], *args: Array) -> tuple[Array, bool]:
+        def _(size: int, batched: list[bool], *args: Any) -> Any:
             args = _with_batch(args, tuple(batched), size)
-            if size < WIDE_BATCH or max(args[0].shape[1:], default=1) > SMALL_DIM:
-                return jax.vmap(plain)(*args), True
-            return _move(wide(*_move(args, 0, -1)), -1, 0), True
+            longest = max(jax.tree.leaves(args)[0].shape[1:], default=1)
+            if size < WIDE_BATCH or longest > SMALL_DIM:
+                result = jax.vmap(plain)(*args)
+            else:
+                result = _move(wide(*_move(args, 0, -1)), -1, 0)
+            return result, jax.tree.map(lambda _: True, result)
 
         return kernel
 

@@ -4,6 +4,7 @@ Under 5% of proposals are rejected, but in a batch there is always one. Retrying
 together would cost several full passes, so each pass retries one in every group.
 """
 
+import functools
 import math
 
 import jax
@@ -12,51 +13,72 @@ from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.numerics import sampling
-from jaxbandits.numerics.batching import any_in_batch, compute_once
+from jaxbandits.numerics.batching import any_in_batch, batch_last, compute_once
 
 _GROUP = 20
 _MAX_PASSES = 100  # a group needs more with a chance below 1e-80
 
 
-def _propose(key: PRNGKeyArray, shape: Array) -> tuple[Array, Array]:
-    """Return a proposal from Gamma(shape), for shapes of 1 or more, and its slack.
+def _uniform(key: PRNGKeyArray, stream: Array | int, shape: tuple[int, ...]) -> Array:
+    """Draw for one key, or for a batch of keys along the last axis."""
+    if key.ndim:
+        return jax.vmap(lambda key: _uniform(key, stream, shape[:-1]), out_axes=-1)(key)
+    return sampling.open_uniform(jax.random.fold_in(key, stream), shape)
 
-    It is accepted if the slack is positive. The slack is then an independent Exp(1) draw.
-    """
-    normal_key, uniform_key = jax.random.split(key)
+
+def _propose(key: PRNGKeyArray, attempt: Array | int, shape: Array) -> Array:
+    """Return a proposal from Gamma(shape), for shapes of 1 or more; negative if it is rejected."""
+    first, second = (_uniform(key, 2 * attempt + i, shape.shape) for i in (0, 1))
     centre = shape - 1 / 3
-    y = sampling.normal(normal_key, shape.shape) * lax.rsqrt(9 * centre)
+    y = lax.erf_inv(compute_once(first)) / jnp.sqrt(4.5 * centre)
     # The usual x^2/2 + d (1 - v + log v), with the terms that cancel taken out.
-    log_chance = 3 * centre * (jnp.log1p(y) - y + y**2 / 2 - y**3 / 3)
-    slack = log_chance - jnp.log1p(-jax.random.uniform(uniform_key, shape.shape))
-    return centre * (1 + y) ** 3, compute_once(jnp.where(y > -1, slack, -1))
+    log_chance = 3 * centre * (jnp.log1p(y) - y * (1 - y * (1 / 2 - y * (1 / 3))))
+    accepted = (y > -1) & (jnp.log((second + 1) / 2) < log_chance)
+    return compute_once(jnp.where(accepted, centre * (1 + y) ** 3, -1))
 
 
-def _gamma(key: PRNGKeyArray, shape: Float[Array, "members groups"]) -> tuple[Array, Array]:
-    """Return accepted proposals and their slacks."""
-    members = jnp.arange(len(shape))[:, None]
+def _gamma(shape: Float[Array, "members groups"], key: PRNGKeyArray) -> Array:
+    members = jnp.arange(len(shape), dtype=shape.dtype).reshape(-1, *(1,) * (shape.ndim - 1))
+
+    def last_rejected(values: Array) -> Array:
+        places = jnp.where(values < 0, members, -1)
+        return compute_once(functools.reduce(jnp.maximum, places))
 
     def retry(carry: tuple[int, Array, Array]) -> tuple[int, Array, Array]:
-        count, value, slack = carry
-        chosen = members == jnp.where(slack < 0, members, -1).max(0)
-        new = _propose(jax.random.fold_in(key, count), jnp.where(chosen, shape, 1).max(0))
-        return count + 1, jnp.where(chosen, new[0], value), jnp.where(chosen, new[1], slack)
+        attempt, values, place = carry
+        own = compute_once(functools.reduce(jnp.maximum, jnp.where(members == place, shape, 1)))
+        values = jnp.where(members == place, _propose(key, attempt, own), values)
+        return attempt + 1, values, last_rejected(values)
 
     def is_pending(carry: tuple[int, Array, Array]) -> Array:
-        return any_in_batch((carry[2] < 0).any()) & (carry[0] < _MAX_PASSES)
+        return (carry[2].max() >= 0) & (carry[0] < _MAX_PASSES)
 
-    return lax.while_loop(is_pending, retry, (1, *_propose(jax.random.fold_in(key, 0), shape)))[1:]
+    values = _propose(key, 0, shape)
+    return lax.while_loop(is_pending, retry, (1, values, last_rejected(values)))[1]
+
+
+def _log_odds_shift(shapes: Array, key: PRNGKeyArray) -> Array:
+    """Gamma(s) is Gamma(s + 1) U^(1/s). Return what that adds to the log of a pair's ratio."""
+    uniform = (_uniform(key, 2 * _MAX_PASSES, shapes.shape) + 1) / 2
+    logs = jnp.where(shapes < 1, jnp.log(uniform) / shapes, 0)
+    return logs[1] - logs[0]
+
+
+@batch_last
+def _beta(shapes: Float[Array, "2 n"], key: PRNGKeyArray) -> Float[Array, " n"]:
+    size, batch = 2 * shapes.shape[1], shapes.shape[2:]
+    groups = math.ceil(size / _GROUP)
+    raised = jnp.where(shapes < 1, shapes + 1, shapes).reshape(size, *batch)
+    padded = jnp.concatenate([raised, jnp.ones((-size % groups, *batch))])
+    values = _gamma(padded.reshape(-1, groups, *batch), key)
+    a, b = values.reshape(-1, *batch)[:size].reshape(shapes.shape)
+    return lax.cond(
+        any_in_batch(shapes.min() < 1),
+        lambda: a / (a + b * jnp.exp(_log_odds_shift(shapes, key))),
+        lambda: a / (a + b),
+    )
 
 
 def beta(key: PRNGKeyArray, a: Float[Array, "..."], b: Float[Array, "..."]) -> Float[Array, "..."]:
     """Draw from Beta(a, b), entry by entry."""
-    shapes = jnp.stack([a, b]).ravel()
-    groups = math.ceil(shapes.size / _GROUP)
-    padded = jnp.pad(shapes, (0, -shapes.size % groups), constant_values=1).reshape(-1, groups)
-    # Gamma(s) is Gamma(s + 1) exp(-E / s), for an exponential E.
-    value, slack = _gamma(key, jnp.where(padded < 1, padded + 1, padded))
-    value, decay = (
-        part.ravel()[: shapes.size].reshape(2, *a.shape)
-        for part in (value, jnp.where(padded < 1, slack / padded, 0))
-    )
-    return 1 / (1 + value[1] / value[0] * jnp.exp(decay[0] - decay[1]))
+    return _beta(jnp.stack([a.ravel(), b.ravel()]).astype(float), key).reshape(a.shape)

@@ -17,8 +17,9 @@ def bernoulli_upper_bound(p: Array, budget: Array) -> Array:
     mean, budget = jnp.where(is_fixed, 0.5, p), jnp.where(is_fixed, 1, budget)
     rest, floor = 1 - mean, jnp.maximum(mean, 1e-30)
 
-    # Start from the tighter of kl >= (q - p)^2 / 2q and kl >= (1 - p) z + p log p.
-    reach = jnp.minimum((budget + jnp.sqrt(budget * (budget + 2 * mean))) / rest, 1)
+    # Start from the tightest of kl >= (q - p)^2 / 2 min(q, 1 - p) and kl >= (1 - p) z + p log p.
+    reach = (budget + jnp.sqrt(budget * (budget + 2 * mean))) / rest
+    reach = jnp.minimum(jnp.minimum(reach, jnp.sqrt(2 * budget / rest)), 1)
     z = jnp.minimum(-jnp.log1p(-reach), (budget - mean * jnp.log(floor)) / rest)
     for _ in range(_NEWTON_STEPS):
         rise = -rest * jnp.expm1(-z)

@@ -4,13 +4,13 @@ Under `vmap`, indexing becomes a gather or a scatter, which XLA runs one trial a
 large batches, each function here compares the index with every row instead.
 """
 
-import functools
 import itertools
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxbandits.numerics.batching import compute_once, with_wide_kernel
+from jaxbandits.numerics.batching import batch_last, compute_once, with_wide_kernel
+from jaxbandits.numerics.summation import CompensatedSum
 
 NOWHERE = -1
 
@@ -28,15 +28,21 @@ def take(table: Array, index: Int[Array, ""]) -> Array:
     return table[index]
 
 
-def _wide_add_at(table: Array, index: Array, row: Array) -> Array:
-    rows = jnp.arange(len(table)).reshape(-1, *(1,) * (table.ndim - 1))
-    return jnp.where(rows == index, table + row, table)
+def _placed(like: Array, index: Array, row: Array) -> Array:
+    rows = jnp.arange(len(like)).reshape(-1, *(1,) * (like.ndim - 1))
+    return jnp.where(rows == index, row, 0)
 
 
-@with_wide_kernel(_wide_add_at)
-def add_at(table: Array, index: Int[Array, ""], row: Array) -> Array:
-    """Return the table with something added to one row."""
-    return table.at[index].add(row)
+@batch_last
+def add_at(sums: CompensatedSum, index: Int[Array, ""], row: Array) -> CompensatedSum:
+    """Return a table of sums with something added to one row."""
+    return sums.add(_placed(sums.total, index, compute_once(row)))
+
+
+@batch_last
+def count_at(counts: Array, index: Int[Array, ""]) -> Array:
+    """Return a table of counts with 1 added to one row."""
+    return counts + _placed(counts, index, jnp.ones((), counts.dtype))
 
 
 def _wide_draw_index(weights: Array, draw: Array) -> Array:
@@ -59,13 +65,19 @@ def draw_index(weights: Float[Array, " k"], draw: Float[Array, ""]) -> Int[Array
 
 
 def _wide_is_best(scores: Array, allowed: Array) -> Array:
-    scores = jnp.where(allowed, scores, -jnp.inf)
-    best = compute_once(functools.reduce(jnp.maximum, scores))
-    return (allowed & (scores == best)).astype(scores.dtype)
+    scores = compute_once(jnp.where(allowed, scores, -jnp.inf))
+    best, first = scores[0], jnp.zeros_like(scores[0])
+    for row in range(1, len(scores)):
+        best, first = jnp.maximum(best, scores[row]), jnp.where(scores[row] > best, row, first)
+    best, first = compute_once(best), compute_once(jnp.where(jnp.isnan(best), NOWHERE, first))
+    rows = jnp.arange(len(scores), dtype=scores.dtype)[:, None]
+    return (allowed & ((scores >= best) | (rows == first))).astype(scores.dtype)
 
 
 @with_wide_kernel(_wide_is_best)
 def is_best(scores: Float[Array, " k"], allowed: Bool[Array, " k"]) -> Float[Array, " k"]:
     """Return 1 where an allowed score is highest, and 0 elsewhere; all 0 if one is NaN."""
-    scores = jnp.where(allowed, scores, -jnp.inf)
-    return (allowed & (scores == scores.max()) & ~jnp.isnan(scores).any()).astype(scores.dtype)
+    scores = compute_once(jnp.where(allowed, scores, -jnp.inf))
+    # XLA may compute the scores twice and round them differently, so that none equals the maximum.
+    tied = (scores >= scores.max()) | (jnp.arange(len(scores)) == scores.argmax())
+    return (allowed & tied & ~jnp.isnan(scores).any()).astype(scores.dtype)

@@ -3,13 +3,15 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jaxbandits.numerics.batching import compute_once
+
 
 def optimality(
     points: Float[Array, "k m"], allowed: Bool[Array, " k"] | None
 ) -> Float[Array, " k"]:
     """Return 1 for each point that no allowed point dominates, 0 for the others, and keep NaN."""
     allowed = jnp.ones(len(points), bool) if allowed is None else allowed
-    rivals = points[:, None]
+    rivals = (points := compute_once(points))[:, None]
     dominates = (rivals >= points).all(-1) & (rivals > points).any(-1) & allowed[:, None]
     return jnp.where(jnp.isnan(points).any(1), jnp.nan, ~dominates.any(0))
 

@@ -27,7 +27,8 @@ def _scramble(word: Array) -> Array:
 
 def item_at(order: UInt32[Array, " rounds"], place: Index, size: int) -> Int[Array, ""]:
     """Return the item at a place, from 0 to `size - 1`, in the order."""
-    side = np.uint32(math.isqrt(size - 1) + 1)
+    # An odd side would give only even permutations, and a short one would mix too slowly.
+    side = np.uint32(max(8, math.isqrt(size - 1) // 2 * 2 + 2))
 
     def shuffle(item: Array) -> Array:  # one to one on [0, side^2)
         left, right = jnp.divmod(item, side)
@@ -38,7 +39,7 @@ def item_at(order: UInt32[Array, " rounds"], place: Index, size: int) -> Int[Arr
     # Following the cycle until it re-enters [0, size) keeps the map one to one.
     def is_outside(walk: tuple[Array, int]) -> Array:
         item, steps = walk
-        return (steps == 0) | ((item >= size) & (steps <= 2 * int(side)))
+        return (steps == 0) | ((item >= size) & (steps <= int(side) ** 2 - size))
 
     start = (jnp.asarray(place, jnp.uint32), 0)
     item, _ = lax.while_loop(is_outside, lambda walk: (shuffle(walk[0]), walk[1] + 1), start)

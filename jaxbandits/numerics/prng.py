@@ -38,6 +38,8 @@ def _counters(shape: tuple[int, ...]) -> Array:
 
 
 def _split(key: Array, shape: tuple[int, ...]) -> Array:
+    if shape == (2,):  # apart, so that XLA can drop a half that is never used
+        return jnp.stack([_fold_in(key, 0), _fold_in(key, 1)])
     return jnp.stack(_encrypt(key, _counters(shape)), axis=-1)
 
 

@@ -18,10 +18,15 @@ def _normal_quantile(centred: Array) -> Array:
     return compute_once(math.sqrt(2) * lax.erf_inv(compute_once(centred)))
 
 
+def open_uniform(key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "..."]:
+    """Draw from (-1, 1), without either end."""
+    lowest = -1 + float(jnp.finfo(jnp.result_type(float)).epsneg)
+    return jax.random.uniform(key, shape, minval=lowest, maxval=1)
+
+
 def normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Float[Array, "..."]:
     """Draw the numbers of `jax.random.normal`, several times faster for short vectors in `vmap`."""
-    lowest = -1 + float(jnp.finfo(jnp.result_type(float)).epsneg)
-    return _normal_quantile(jax.random.uniform(key, shape, minval=lowest, maxval=1))
+    return _normal_quantile(open_uniform(key, shape))
 
 
 def direction(key: PRNGKeyArray, size: int) -> Float[Array, " size"]:

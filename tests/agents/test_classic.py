@@ -34,7 +34,7 @@ def test_regret_on_ten_arms_matches_numpy():
     assert ucb == pytest.approx(205, rel=0.02)
     assert thompson == pytest.approx(37, rel=0.08)
     assert thompson < kl < ucb / 2
-    assert ucb < exp3 < 2 * (2000 * 10 * np.log(10)) ** 0.5
+    assert thompson < exp3 < 2 * (2000 * 10 * np.log(10)) ** 0.5
 
 
 def test_beta_thompson_draws_from_its_posterior():

@@ -9,7 +9,6 @@ from scipy import stats
 import jaxbandits as jb
 from jaxbandits.agents.neural.design import Dense
 from jaxbandits.agents.neural.encoding import encode
-from jaxbandits.agents.neural.module import ExplicitGradients
 from jaxbandits.agents.neural.network import ListedNetwork
 from tests.probes import Features, history
 from tests.reference.listings import Listing, context
@@ -85,18 +84,13 @@ def test_the_full_design_stays_right_over_1e5_float32_updates():
     mix = rng.normal(size=(24, 24)) * np.logspace(-2, 1, 24)
     gradients = (1 + rng.normal(size=(100_005, 24)) @ mix.T).astype(np.float32)
 
-    def explicit(rows):
-        return ExplicitGradients(rows[:, 0], rows, ())
-
     def add(design, row):
-        return design.add(explicit(row[None]), "full", 0), None
+        return design.add(row[None], 0), None
 
     design, _ = jax.lax.scan(add, Dense(jnp.eye(24), jnp.zeros(())), gradients[5:])
     U = np.eye(24) + gradients[5:].T.astype(float) @ gradients[5:]
     expected = np.diag(gradients[:5] @ np.linalg.solve(U, gradients[:5].T))
-    np.testing.assert_allclose(
-        design.variance(explicit(gradients[:5]), "full"), expected, rtol=0.01
-    )
+    np.testing.assert_allclose(design.variance(gradients[:5]), expected, rtol=0.01)
 
 
 def test_remark_2_takes_the_best_of_several_draws():

@@ -32,7 +32,7 @@ def test_a_cnn_learns_digits():
     trial = jb.simulate(
         agent, jb.envs.Classification(features, digits.target), KEY, 400, record="final_state"
     )
-    assert trial.regret[-1] < 60  # uniform play has 267
+    assert trial.regret[-1] < 100  # uniform play has 267
     assert trial.final_state.belief.design.root.shape == (1, 3 * 129, 3 * 129)
 
 

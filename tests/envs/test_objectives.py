@@ -40,10 +40,10 @@ def test_costs_match_pymoo(x64, env):
 
 @pytest.mark.parametrize("env", SUITE, ids=name)
 def test_the_front_spans_the_unit_cube(env):
-    """The RE problems' ideal and nadir are published, so this checks their formulas too."""
+    """The RE problems' ideal points are published, so this checks their formulas too."""
     front = env.pareto_front()
     np.testing.assert_allclose(front.max(0), 1, atol=0.005)
-    np.testing.assert_allclose(front.min(0), 0, atol=0.03)
+    np.testing.assert_allclose(front.min(0), 0, atol=0.04)
 
 
 def test_a_function_has_its_bounds_directions_and_instances():

@@ -20,7 +20,7 @@ def kernels(scores, allowed, draw):
     best = indexing.is_best(scores, allowed)
     arm = indexing.draw_index(best, draw)
     place = jnp.maximum(arm, 0)
-    return best, arm, indexing.take(scores, place), indexing.add_at(best, place, draw)
+    return best, arm, indexing.take(scores, place), indexing.count_at(best, place)
 
 
 WIDE, PLAIN = jax.jit(jax.vmap(kernels)), jax.jit(lambda *a: jax.lax.map(lambda x: kernels(*x), a))

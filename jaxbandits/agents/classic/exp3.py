@@ -62,8 +62,7 @@ class EXP3(Bounded, Agent):
         if chance is None:
             raise ValueError("EXP3 learns only from its own actions; pass that action back")
         loss = (1 - self._to_unit(feedback.outcome)) / chance
-        losses = state.losses.add(indexing.add_at(jnp.zeros_like(state.losses.total), arm, loss))
-        return state._replace(losses=losses)
+        return state._replace(losses=indexing.add_at(state.losses, arm, loss))
 
     def is_healthy(self, state: Estimates) -> bool:
         return True  # a NaN gives no valid arm in the next round

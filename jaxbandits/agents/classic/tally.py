@@ -15,7 +15,7 @@ from jaxbandits.core import (
     field,
 )
 from jaxbandits.core.arguments import interval
-from jaxbandits.numerics.indexing import add_at
+from jaxbandits.numerics.indexing import add_at, count_at
 from jaxbandits.numerics.summation import CompensatedSum
 
 
@@ -53,9 +53,9 @@ class Counting(Predictor):
         return Prediction(means, jnp.broadcast_to(state.pulls.astype(float) ** -0.5, means.shape))
 
     def update(self, state: Tally, key: PRNGKeyArray, feedback: Feedback) -> Tally:
-        arm, blank = feedback.action.value, jnp.zeros_like(state.totals.total)
-        totals = state.totals.add(add_at(blank, arm, feedback.outcome))
-        return Tally(add_at(state.pulls, arm, jnp.ones(1, jnp.int32)), totals, state.spec)
+        arm = feedback.action.value
+        totals = add_at(state.totals, arm, feedback.outcome)
+        return Tally(count_at(state.pulls, arm), totals, state.spec)
 
     def is_healthy(self, state: Tally) -> bool:
         return True  # it holds only sums of rewards, which the engine checks
