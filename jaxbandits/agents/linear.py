@@ -32,7 +32,7 @@ class LinearAgent(Predictor):
     """Fits <theta_i, x> to objective i, with A = ridge I + sum x x^T.
 
     Arms with features share one model. Arms without get one each, on the shared features if there
-    are any. No intercept is added.
+    are any.
 
     Attributes:
         exploration: alpha, which multiplies |x|_{A^-1}. It is in the rewards' units.
@@ -40,6 +40,7 @@ class LinearAgent(Predictor):
         pairing: How shared features s and an arm's features x combine when both are present.
             "concatenate" uses [x, s], the paper's baseline, in which s shifts all arms alike.
             "product" uses x (x) [s, 1], in which s can change the best arm.
+        intercept: Append a constant feature. Without one, the fit passes through the origin.
     """
 
     exploration: float = field(default=1.0, check=number(at_least=0))
@@ -47,6 +48,7 @@ class LinearAgent(Predictor):
     pairing: Literal["concatenate", "product"] = static_field(
         default="concatenate", check=one_of("concatenate", "product")
     )
+    intercept: bool = static_field(default=False, check=one_of(True, False))
 
     def check(self, spec: ArmsSpec) -> None:
         owner = f"{type(self).__name__} with pairing={self.pairing!r}"
@@ -72,6 +74,12 @@ class LinearAgent(Predictor):
         return jax.eval_shape(lambda: self._features(spec.blank_context())).shape
 
     def _features(self, context: Context) -> Array:
+        features = self._paired(context)
+        if not self.intercept:
+            return features
+        return jnp.concatenate([features, jnp.ones((*features.shape[:-1], 1))], axis=-1)
+
+    def _paired(self, context: Context) -> Array:
         if context.arms is None:
             return jnp.ones(1) if context.shared is None else context.shared
         if context.shared is None:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from jaxbandits.core.arguments import instance_of
 from jaxbandits.core.messages import Action, Feedback, Observation
 from jaxbandits.core.settings import Settings, field
+from jaxbandits.numerics.prng import halves
 
 
 class Agent(Settings, abc.ABC):
@@ -40,7 +41,7 @@ class Agent(Settings, abc.ABC):
 
     def step(self, state: Any, key: PRNGKeyArray, obs: Observation) -> tuple[Any, Action]:
         """The transition: learn from `obs.feedback`, if there is any, and then choose."""
-        update_key, select_key = split_step_key(key)
+        update_key, select_key = halves(key)
         if (feedback := obs.feedback) is not None:
             learn = functools.partial(self.update, key=update_key, feedback=feedback)
             state = jax.lax.cond(obs.has_feedback, learn, lambda same: same, state)
@@ -145,8 +146,3 @@ def _built_in(base: Any) -> list[Any]:
     found = [sub for cls in base.__subclasses__() for sub in (cls, *_built_in(cls))]
     ours = [cls for cls in found if cls.__module__.startswith("jaxbandits.")]
     return [cls for cls in ours if not cls.__abstractmethods__ and not issubclass(cls, Wrapper)]
-
-
-def split_step_key(key: PRNGKeyArray) -> tuple[PRNGKeyArray, PRNGKeyArray]:
-    """Return the keys that one `step` gives to `update` and to `select`."""
-    return jax.random.fold_in(key, 0), jax.random.fold_in(key, 1)

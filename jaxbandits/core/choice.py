@@ -23,7 +23,7 @@ def best_arm(
     if scores.ndim != 1:
         raise ValueError(f"best_arm: scores has shape {scores.shape}; pass one score for each arm")
     allowed = jnp.ones(scores.shape, bool) if available is None else jnp.asarray(available, bool)
-    return draw_index(is_best(scores, allowed), jax.random.uniform(key))
+    return draw_index(key, is_best(scores, allowed))
 
 
 def sometimes_level(key: PRNGKeyArray, scores: Float[Array, " k"], chance: Real) -> Array:

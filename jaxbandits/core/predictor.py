@@ -11,6 +11,7 @@ from jaxbandits.core.agent import Agent
 from jaxbandits.core.arguments import check_length, weight_vector
 from jaxbandits.core.choice import best_arm
 from jaxbandits.core.messages import Action, Context, Observation
+from jaxbandits.numerics.prng import halves
 
 
 class Prediction(NamedTuple):
@@ -40,7 +41,7 @@ class Predictor(Agent):
         """Return each arm's worth this round, exploration included."""
 
     def select(self, state: Any, key: PRNGKeyArray, obs: Observation) -> tuple[Any, Action]:
-        explore_key, tie_key = jax.random.split(key)
+        explore_key, tie_key = halves(key)
         values = self.values(state, explore_key, obs)
         return state, Action(best_arm(tie_key, values, obs.context.available))
 

@@ -9,8 +9,7 @@ from typing import NamedTuple, Self
 import jax
 from jaxtyping import PRNGKeyArray
 
-from jaxbandits.core.agent import split_step_key
-from jaxbandits.numerics.prng import unrolled
+from jaxbandits.numerics.prng import halves, unrolled
 from jaxbandits.numerics.types import Index
 
 
@@ -30,8 +29,8 @@ class Streams(NamedTuple):
 
     def select_key(self, round: Index) -> PRNGKeyArray:
         """Return the key with which a scan over `step` chooses in this round."""
-        return split_step_key(jax.random.fold_in(self.step, round))[1]
+        return halves(jax.random.fold_in(self.step, round))[1]
 
     def update_key(self, serial: Index) -> PRNGKeyArray:
         """Return the key with which it learns from that choice, in the next round."""
-        return split_step_key(jax.random.fold_in(self.step, serial + 1))[0]
+        return halves(jax.random.fold_in(self.step, serial + 1))[0]

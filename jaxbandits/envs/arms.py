@@ -11,6 +11,7 @@ from jaxbandits.core import ArmsSpec, Context, Environment, Scalarization, Scene
 from jaxbandits.core.arguments import check_length, instance_of, number_or_vector
 from jaxbandits.numerics import linalg, sampling
 from jaxbandits.numerics.indexing import take
+from jaxbandits.numerics.prng import halves
 from jaxbandits.numerics.types import Index
 from jaxbandits.preferences import Preference, UniformSimplex
 from jaxbandits.scalarizations import Linear
@@ -61,7 +62,7 @@ class ArmsEnvironment(Environment, kw_only=True):
         self.preference.check(spec.num_objectives, self.scalarization)
 
     def observe(self, instance: Any, key: PRNGKeyArray, round: Index) -> Scene:
-        arms_key, weights_key = jax.random.split(key)
+        arms_key, weights_key = halves(key)
         context, means = self.draw_arms(instance, arms_key, round)
         weights = self.preference.draw(weights_key, means.shape[1], self.scalarization)
         return Scene(context, weights, means=jnp.asarray(means, float))

@@ -32,7 +32,7 @@ def steering(quick: bool) -> Report:
     agents: dict[str, jb.Agent] = {
         "UCB": jb.agents.MONeuralUCB(),
         "UCB.paper": jb.agents.MONeuralUCB.paper(),
-        "LinUCB": jb.agents.LinUCB(),
+        "LinUCB": jb.agents.LinUCB(intercept=True),
     }
     if quick:
         envs, agents = dict([envs.popitem()]), dict([agents.popitem()])

@@ -17,11 +17,20 @@ _QUICK_HORIZON, _QUICK_SEEDS = 60, 2
 
 
 def _agents(quick: bool, **paper: dict[str, Any]) -> dict[str, jb.Agent]:
-    """Return the contestants. `paper` has changes to `.paper()` for "UCB" and for "TS"."""
+    """Return the neural contestants. `paper` has changes to `.paper()` for "UCB" and for "TS"."""
     kinds: dict[str, Any] = {"UCB": UCB} if quick else {"UCB": UCB, "TS": TS}
     agents = {name: cls() for name, cls in kinds.items()}
     agents |= {f"{name}.paper": cls.paper(**paper.get(name, {})) for name, cls in kinds.items()}
-    return agents | {"LinUCB": jb.agents.LinUCB()}
+    return agents
+
+
+def linear_baseline(env: jb.Environment, quick: bool) -> dict[str, jb.Agent]:
+    """Return LinUCB with an intercept, and the exploration that does best on other seeds."""
+    agent, options = jb.agents.LinUCB(intercept=True), [0.01, 0.1, 1.0, 10.0]
+    if quick:
+        return {"LinUCB": agent}
+    regret = jb.run(agent, env, HORIZON, 4, grid={"agent.exploration": options}).summary().regret
+    return {"LinUCB": agent.replace(exploration=options[regret.argmin()])}
 
 
 def _run(agents: Any, env: jb.Environment, seeds: int, quick: bool, **options: Any) -> jb.Results:
@@ -87,7 +96,8 @@ def synthetic(quick: bool) -> Report:
     """Figure 2: regret on the quadratic and the cosine task."""
     tasks = {"cosine": jb.envs.CosineRewards(), "quadratic": jb.envs.QuadraticRewards()}
     results = {
-        task: _run(_agents(quick), env, 16, quick) for task, env in list(tasks.items())[: 2 - quick]
+        task: _run(_agents(quick) | linear_baseline(env, quick), env, 16, quick)
+        for task, env in list(tasks.items())[: 2 - quick]
     }
     findings = [f for item in results.items() for f in _rankings(*item) + _growth(*item)]
     return Report(findings, _draw(results), {"regret": _regrets(results)})
@@ -107,7 +117,7 @@ def sizes(quick: bool) -> Report:
     finals: dict[tuple[Any, ...], Any] = {}
     for key, value in ((key, value) for key, values in axes.items() for value in values):
         env = base.replace(**{key: value})
-        for name, agent in _agents(quick=True).items():
+        for name, agent in (_agents(quick=True) | linear_baseline(env, quick)).items():
             if (cell := (name, env.num_arms, env.num_objectives, env.dim)) not in finals:
                 results = _run(agent, env, 8, quick)
                 rounds = results.data["failed"].size * int(results.data["round"][-1])
@@ -150,8 +160,9 @@ def suite(quick: bool) -> Report:
     agents = _agents(
         quick, UCB={"hidden": 200, "exploration": 0.01}, TS={"hidden": 200, "exploration": 0.05}
     )
+    envs = {name: getattr(jb.envs, name)() for name in names[: 1 if quick else None]}
     results = {
-        n: _run(agents, getattr(jb.envs, n)(), 8, quick) for n in names[: 1 if quick else None]
+        n: _run(agents | linear_baseline(env, quick), env, 8, quick) for n, env in envs.items()
     }
     findings = [finding for item in results.items() for finding in _rankings(*item)]
     means = [result.summary().regret for result in results.values()]
@@ -175,6 +186,7 @@ def images(quick: bool, fashion_mnist: str | os.PathLike[str] | None = None) -> 
     if fashion_mnist is not None:
         data["Fashion-MNIST"] = jb.datasets.load_idx_images(fashion_mnist)
     agents = _agents(quick=True)  # `.paper()` trains on every picture in every round
+    agents["LinUCB"] = jb.agents.LinUCB()  # on concatenated features, no setting beats uniform play
     results = {n: _run(agents, jb.envs.TwoItemImages(*pair), 3, quick) for n, pair in data.items()}
     findings = [finding for item in results.items() for finding in _rankings(*item)]
     if fashion_mnist is None:

@@ -17,7 +17,7 @@ Tree = TypeVar("Tree")
 Kernel = Callable[..., Any]
 
 WIDE_BATCH = 16
-"""The fewest trials that gain from having the batch last."""
+"""Enough trials to gain from having the batch last. With short axes, fewer do."""
 
 SMALL_DIM = 32
 """The longest axis that gains from it. Beyond this, unrolled kernels compile too slowly."""
@@ -80,7 +80,7 @@ def with_wide_kernel(wide: Kernel) -> Callable[[Kernel], Kernel]:
         def _(size: int, batched: list[bool], *args: Any) -> Any:
             args = _with_batch(args, tuple(batched), size)
             longest = max(jax.tree.leaves(args)[0].shape[1:], default=1)
-            if size < WIDE_BATCH or longest > SMALL_DIM:
+            if size < min(WIDE_BATCH, longest / 2) or longest > SMALL_DIM:
                 result = jax.vmap(plain)(*args)
             else:
                 result = _move(wide(*_move(args, 0, -1)), -1, 0)

@@ -28,9 +28,9 @@ def _uniform(key: PRNGKeyArray, stream: Array | int, shape: tuple[int, ...]) -> 
 
 def _propose(key: PRNGKeyArray, attempt: Array | int, shape: Array) -> Array:
     """Return a proposal from Gamma(shape), for shapes of 1 or more; negative if it is rejected."""
-    first, second = (_uniform(key, 2 * attempt + i, shape.shape) for i in (0, 1))
+    first, second = compute_once(_uniform(key, attempt, (2, *shape.shape)))
     centre = shape - 1 / 3
-    y = lax.erf_inv(compute_once(first)) / jnp.sqrt(4.5 * centre)
+    y = lax.erf_inv(first) / jnp.sqrt(4.5 * centre)
     # The usual x^2/2 + d (1 - v + log v), with the terms that cancel taken out.
     log_chance = 3 * centre * (jnp.log1p(y) - y * (1 - y * (1 / 2 - y * (1 / 3))))
     accepted = (y > -1) & (jnp.log((second + 1) / 2) < log_chance)
@@ -59,7 +59,7 @@ def _gamma(shape: Float[Array, "members groups"], key: PRNGKeyArray) -> Array:
 
 def _log_odds_shift(shapes: Array, key: PRNGKeyArray) -> Array:
     """Gamma(s) is Gamma(s + 1) U^(1/s). Return what that adds to the log of a pair's ratio."""
-    uniform = (_uniform(key, 2 * _MAX_PASSES, shapes.shape) + 1) / 2
+    uniform = (_uniform(key, _MAX_PASSES, shapes.shape) + 1) / 2
     logs = jnp.where(shapes < 1, jnp.log(uniform) / shapes, 0)
     return logs[1] - logs[0]
 

@@ -5,11 +5,22 @@ large batches, each function here compares the index with every row instead.
 """
 
 import itertools
+import math
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxbandits.numerics.batching import batch_last, compute_once, with_wide_kernel
+from jaxbandits.numerics.batching import (
+    SMALL_DIM,
+    any_in_batch,
+    batch_last,
+    compute_once,
+    with_wide_kernel,
+)
+from jaxbandits.numerics.linalg import matmul
+from jaxbandits.numerics.prng import halves
 from jaxbandits.numerics.summation import CompensatedSum
 
 NOWHERE = -1
@@ -45,23 +56,32 @@ def count_at(counts: Array, index: Int[Array, ""]) -> Array:
     return counts + _placed(counts, index, jnp.ones((), counts.dtype))
 
 
-def _wide_draw_index(weights: Array, draw: Array) -> Array:
+def _wide_place_of(weights: Array, draw: Array) -> Array:
     sums = list(itertools.accumulate(weights))
     total = compute_once(sums[-1])
     index = sum((partial <= draw * total for partial in sums[:-1]), jnp.zeros_like(draw))
     return compute_once(jnp.where(total > 0, index, NOWHERE)).astype(jnp.int32)
 
 
-@with_wide_kernel(_wide_draw_index)
-def draw_index(weights: Float[Array, " k"], draw: Float[Array, ""]) -> Int[Array, ""]:
-    """Turn a uniform draw from [0, 1) into a place, with chances in proportion to the weights.
-
-    It is `NOWHERE` if they are all zero, or one is NaN.
-    """
+@with_wide_kernel(_wide_place_of)
+def _place_of(weights: Float[Array, " k"], draw: Float[Array, ""]) -> Int[Array, ""]:
     sums = jnp.cumsum(weights)
     # Rounding can leave a gap under a weight of 0, so look only at the others.
     reached = (weights > 0) & (sums > draw * sums.max(where=weights > 0, initial=0))
     return jnp.where(sums[-1] > 0, reached.argmax(), NOWHERE).astype(jnp.int32)
+
+
+def draw_index(key: PRNGKeyArray, weights: Float[Array, " k"]) -> Int[Array, ""]:
+    """Draw a place in proportion to the weights; `NOWHERE` if all are 0 or one is NaN.
+
+    XLA's cumulative sums are slow, so a long axis is drawn from as a block, then a place in it.
+    """
+    if len(weights) <= SMALL_DIM:
+        return _place_of(weights, jax.random.uniform(key))
+    (block_key, place_key), size = halves(key), min(math.isqrt(len(weights)) + 1, SMALL_DIM)
+    blocks = jnp.pad(weights, (0, -len(weights) % size)).reshape(-1, size)
+    block = draw_index(block_key, matmul(blocks, jnp.ones(size)))
+    return jnp.where(block < 0, NOWHERE, block * size + draw_index(place_key, blocks[block]))
 
 
 def _wide_is_best(scores: Array, allowed: Array) -> Array:
@@ -76,8 +96,12 @@ def _wide_is_best(scores: Array, allowed: Array) -> Array:
 
 @with_wide_kernel(_wide_is_best)
 def is_best(scores: Float[Array, " k"], allowed: Bool[Array, " k"]) -> Float[Array, " k"]:
-    """Return 1 where an allowed score is highest, and 0 elsewhere; all 0 if one is NaN."""
+    """Return weights that draw a highest allowed score fairly, or nothing if one is NaN."""
     scores = compute_once(jnp.where(allowed, scores, -jnp.inf))
+    tied = jnp.where(jnp.isnan(scores), scores, allowed & (scores >= scores.max()))
     # XLA may compute the scores twice and round them differently, so that none equals the maximum.
-    tied = (scores >= scores.max()) | (jnp.arange(len(scores)) == scores.argmax())
-    return (allowed & tied & ~jnp.isnan(scores).any()).astype(scores.dtype)
+    return lax.cond(
+        any_in_batch(tied.sum() == 0),
+        lambda: jnp.maximum(tied, allowed & (jnp.arange(len(scores)) == scores.argmax())),
+        lambda: tied,
+    )

@@ -38,8 +38,6 @@ def _counters(shape: tuple[int, ...]) -> Array:
 
 
 def _split(key: Array, shape: tuple[int, ...]) -> Array:
-    if shape == (2,):  # apart, so that XLA can drop a half that is never used
-        return jnp.stack([_fold_in(key, 0), _fold_in(key, 1)])
     return jnp.stack(_encrypt(key, _counters(shape)), axis=-1)
 
 
@@ -70,3 +68,8 @@ def unrolled(key: Array) -> Array:
     if jax.random.key_impl(key) != "threefry2x32":
         return key
     return jax.random.wrap_key_data(jax.random.key_data(key), impl=_UNROLLED)
+
+
+def halves(key: Array) -> tuple[Array, Array]:
+    """Return the keys of `split(key)` apart, so that XLA can drop one that is never used."""
+    return jax.random.fold_in(key, 0), jax.random.fold_in(key, 1)

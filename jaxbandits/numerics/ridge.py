@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxbandits.numerics import sampling
+from jaxbandits.numerics.batching import compute_once
 from jaxbandits.numerics.linalg import matmul
 from jaxbandits.numerics.types import Real
 
@@ -21,7 +22,7 @@ class Ridge(NamedTuple):
 
     Attributes:
         coefficients: A^-1 X^T Y, where A = ridge I + X^T X.
-        root: S, with A^-1 = S S^T. Whatever the rounding, that product is never indefinite.
+        root: S, with A^-1 = S^T S. Whatever the rounding, that product is never indefinite.
     """
 
     coefficients: Float[Array, "*k d m"]
@@ -40,12 +41,15 @@ class Ridge(NamedTuple):
 
     def variances(self, features: Array) -> Float[Array, " k"]:
         """Return x^T A^-1 x."""
-        return (matmul(features, self.root) ** 2).sum(-1)
+        # In this order, and with sums as products, XLA neither transposes nor reduces slowly.
+        ones = jnp.ones(features.shape[-1])
+        squares = compute_once(matmul(self.root, features.T)) ** 2
+        return matmul(squares, ones) if self.root.ndim == 3 else matmul(ones, squares)
 
     def deviations(self, key: PRNGKeyArray, features: Array) -> Float[Array, "k m"]:
         """Return x^T theta, for one draw of theta from N(0, A^-1) for each model and target."""
         noise = sampling.normal(key, self.coefficients.shape)
-        return matmul(features, matmul(self.root, noise))
+        return matmul(features, matmul(self.root.mT, noise))
 
     def of(self, chosen: Int[Array, ""]) -> Self:
         """Return the model of one candidate."""
@@ -60,12 +64,12 @@ class Ridge(NamedTuple):
 
     def _add(self, features: Float[Array, " d"], targets: Float[Array, " m"]) -> Self:
         """Potter's square-root update."""
-        whitened = matmul(features, self.root)
+        whitened = matmul(self.root, features)
         share = 1 / (1 + (whitened**2).sum())
-        gain = share * matmul(self.root, whitened)
+        gain = share * matmul(whitened, self.root)
         return type(self)(
             self.coefficients + jnp.outer(gain, targets - self.means(features)),
-            self.root - jnp.outer(gain / (1 + jnp.sqrt(share)), whitened),
+            self.root - jnp.outer(whitened, gain / (1 + jnp.sqrt(share))),
         )
 
 

@@ -56,6 +56,16 @@ def test_only_the_product_lets_shared_features_change_the_best_arm():
     assert product < 0.1 * concatenated
 
 
+def test_an_intercept_fits_rewards_that_fall_from_above_the_origin():
+    env = jb.envs.RewardFunction(lambda x: 5 - x[0], [0], [1])
+    without, with_one = (
+        run(jb.agents.LinUCB(), env, 300, 4, grid={"agent.intercept": [False, True]})
+        .summary()
+        .regret
+    )
+    assert with_one < 0.2 * without
+
+
 def test_refuses_a_matrix_that_would_not_fit():
     with pytest.raises(ValueError, match=r"20,000 features .* use fewer"):
         run(jb.agents.LinUCB(), jb.envs.CosineRewards(dim=20_000), 10)

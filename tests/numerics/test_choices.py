@@ -16,11 +16,10 @@ from jaxbandits.numerics.divergence import bernoulli_upper_bound
 KEYS = jax.random.split(jax.random.key(0), 20_000)
 
 
-def kernels(scores, allowed, draw):
-    best = indexing.is_best(scores, allowed)
-    arm = indexing.draw_index(best, draw)
+def kernels(scores, allowed, key):
+    arm = indexing.draw_index(key, indexing.is_best(scores, allowed))
     place = jnp.maximum(arm, 0)
-    return best, arm, indexing.take(scores, place), indexing.count_at(best, place)
+    return arm, indexing.take(scores, place), indexing.count_at(allowed.astype(int), place)
 
 
 WIDE, PLAIN = jax.jit(jax.vmap(kernels)), jax.jit(lambda *a: jax.lax.map(lambda x: kernels(*x), a))
@@ -29,12 +28,20 @@ WIDE, PLAIN = jax.jit(jax.vmap(kernels)), jax.jit(lambda *a: jax.lax.map(lambda 
 @given(
     hnp.arrays("f4", (16, 5), elements=st.sampled_from([0, 1, 2, np.inf, -np.inf, np.nan])),
     hnp.arrays(bool, (16, 5)),
-    hnp.arrays("f4", 16, elements=st.sampled_from([0, 0.25, 0.5, 1 - 2**-23])),
 )
-def test_wide_kernels_equal_plain_ones(scores, allowed, draws):
-    jax.tree.map(
-        np.testing.assert_array_equal, WIDE(scores, allowed, draws), PLAIN(scores, allowed, draws)
-    )
+def test_wide_kernels_equal_plain_ones(scores, allowed):
+    found, expected = (way(scores, allowed, KEYS[:16]) for way in (WIDE, PLAIN))
+    jax.tree.map(np.testing.assert_array_equal, found, expected)
+
+
+@pytest.mark.parametrize("size", [33, 1500])
+def test_a_long_axis_is_drawn_from_in_proportion(size):
+    places, weights = [0, 1, 7, size - 1], np.zeros(size, "f4")
+    weights[places] = [1, 2, 3, 4]
+    draw = jax.jit(jax.vmap(indexing.draw_index, (0, None)))
+    counts = np.bincount(draw(KEYS, weights), minlength=size)
+    assert stats.chisquare(counts[places], 2000 * weights[places]).pvalue > 1e-3
+    assert (draw(KEYS, np.where(weights == 4, np.nan, weights)) == -1).all()
 
 
 def test_beta_draws_are_exact_and_independent():

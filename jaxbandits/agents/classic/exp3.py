@@ -54,7 +54,7 @@ class EXP3(Bounded, Agent):
         self, state: Estimates, key: PRNGKeyArray, obs: Observation
     ) -> tuple[Estimates, Action]:
         chances = self.probabilities(state, obs)
-        arm = indexing.draw_index(chances, jax.random.uniform(key))
+        arm = indexing.draw_index(key, chances)
         return state, Action(arm, memo=indexing.take(chances, arm))
 
     def update(self, state: Estimates, key: PRNGKeyArray, feedback: Feedback) -> Estimates:

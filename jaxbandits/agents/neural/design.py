@@ -40,7 +40,7 @@ class Dense(NamedTuple):
     """A whole matrix U, with the methods of `Diagonal`, on g as an array.
 
     Attributes:
-        root: S, with U^-1 = S S^T. Where arms have an output each and share one g, U is block
+        root: S, with U^-1 = S^T S. Where arms have an output each and share one g, U is block
             diagonal, and this is a stack of the blocks.
         log_det: log det(U / kappa).
     """

@@ -239,7 +239,7 @@ class NeuralAgent(Predictor, kw_only=True):
         def step(number: Index, networks: Networks) -> Networks:
             return self._step(state, networks, objective, jax.random.fold_in(key, number), t + 1)
 
-        repeats = jnp.minimum(1 + _EARLY // trainings, _MOST_REPEATS) if self.adaptive else 1
+        repeats = jnp.minimum(1 + _EARLY // (t + 1), _MOST_REPEATS) if self.adaptive else 1
         networks = lax.fori_loop(0, repeats * self.steps, step, state.networks)
         if self.averaging is None:
             return networks

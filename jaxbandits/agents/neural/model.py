@@ -104,7 +104,7 @@ class DenseModel(NamedTuple):
         An input decays the faster, the less it is used, so that irrelevant ones drop out. Biases
         decay just enough to revive a dead unit.
         """
-        use = compute_once(jnp.ones(len(first := params["0"]["kernel"])) @ first**2)
+        use = compute_once((params["0"]["kernel"] ** 2).sum(0))
         mean = use.mean() + 1e-30
         shares = {name: {"kernel": 1.0, "bias": _BIAS_SHARE} for name in params}
         return shares | {"0": shares["0"] | {"kernel": (1 + _EVEN) * mean / (use + _EVEN * mean)}}
