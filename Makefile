@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint api benchmark
 
 demo: $(VENV)/.has-core
 	$(BIN)/jaxbandits demo
@@ -15,6 +15,9 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check --exclude benchmarks/yardsticks .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+api: $(VENV)/.has-lint
+	$(BIN)/python -W error docs/api.py build/api
 
 benchmark: $(VENV)/.has-benchmark
 	$(BIN)/python -m benchmarks.speed

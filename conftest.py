@@ -1,6 +1,7 @@
 """Settings for the tests, and for the examples in docstrings."""
 
 import gc
+import os
 
 import hypothesis
 import jax
@@ -10,8 +11,10 @@ import pytest
 
 # Two devices, so that every run is sharded as it would be on several cores or accelerators.
 jax.config.update("jax_num_cpu_devices", 2)
-# Tests are mostly compiling, which takes half as long without LLVM's optimiser.
+# Tests are mostly compiling, and these halve it. The notebooks and the demo run without them.
 jax.config.update("jax_disable_most_optimizations", True)
+if jax.__version_info__ < (0, 11):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 matplotlib.use("Agg")
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None

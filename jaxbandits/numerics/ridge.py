@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxbandits.numerics import sampling
-from jaxbandits.numerics.batching import compute_once
 from jaxbandits.numerics.linalg import matmul
 from jaxbandits.numerics.types import Real
 
@@ -41,10 +40,9 @@ class Ridge(NamedTuple):
 
     def variances(self, features: Array) -> Float[Array, " k"]:
         """Return x^T A^-1 x."""
-        # In this order, and with sums as products, XLA neither transposes nor reduces slowly.
-        ones = jnp.ones(features.shape[-1])
-        squares = compute_once(matmul(self.root, features.T)) ** 2
-        return matmul(squares, ones) if self.root.ndim == 3 else matmul(ones, squares)
+        # In this order XLA transposes no matrix. It sums a short last axis fastest as a product.
+        squares = matmul(self.root, features.T) ** 2
+        return squares.sum(0) if self.root.ndim == 2 else matmul(squares, jnp.ones(len(features)))
 
     def deviations(self, key: PRNGKeyArray, features: Array) -> Float[Array, "k m"]:
         """Return x^T theta, for one draw of theta from N(0, A^-1) for each model and target."""
