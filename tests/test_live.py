@@ -6,6 +6,7 @@ import pytest
 
 import jaxbandits as jb
 from jaxbandits import agents as A
+from tests.probes import Stay
 
 RNG = np.random.default_rng(0)
 SHARED = RNG.normal(size=(40, 2))
@@ -96,10 +97,16 @@ def test_loading_names_what_is_wrong(tmp_path):
     own = jb.scalarizations.Function(lambda y, w: w @ y)
     jb.Live.arms(A.UCB1(), 3, scalarization=own).save(path := tmp_path / "run.npz")
     with pytest.raises(ValueError, match=r"agent.exploration is 1.0 in .* but 2.0"):
-        jb.Live.load(path, A.UCB1(2))
+        jb.Live.load(path, A.UCB1(2), scalarization=own)
     with pytest.raises(ValueError, match="pass it again, as scalarization="):
         jb.Live.load(path, A.UCB1())
     assert jb.Live.load(path, A.UCB1(), scalarization=own).spec.scalarization is own
+    edited = jb.scalarizations.Function(lambda y, w: w @ y**3)
+    jb.Live.arms(A.UCB1(), 3, num_objectives=2, scalarization=own).save(path)
+    with pytest.raises(ValueError, match="the code of the agent or the problem differs"):
+        jb.Live.load(path, A.UCB1(), scalarization=edited)
+    with pytest.raises(TypeError, match="horizon= cannot change"):
+        jb.Live.load(path, A.UCB1(), scalarization=own, horizon=5)
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(ValueError, match="is damaged"):
         jb.Live.load(path, A.UCB1())
@@ -112,6 +119,7 @@ MISTAKES = {
     r"too large for float32": lambda live: live.tell(0, [1e30, 0]),
     r"outside the agent's reward_range": lambda live: live.tell(0, [2, 0]),
     r"ask=5 is not pending": lambda live: live.tell(5, [0, 1]),
+    r"another action than 7": lambda live: live.tell(jb.Ask(0, 7, None), [0, 1]),
     r"shared= is missing": lambda live: live.ask(),
     r"shared has shape \(3,\)": lambda live: live.ask([1, 2, 3]),
     r"masks every arm": lambda live: live.ask([1, 2], available=[False] * 3),
@@ -133,6 +141,27 @@ def test_a_mistake_changes_nothing(message):
     with pytest.raises(ValueError, match="already told"):
         live.tell(0, [1, 0])
     assert live.ask([0, 0]).number == 1
+
+
+class Fragile(Stay):
+    def update(self, state, key, feedback):
+        return state / feedback.outcome[0]
+
+
+def test_a_diverged_run_does_not_replace_the_last_save(tmp_path):
+    live = jb.Live.arms(Fragile(), 2)
+    live.save(tmp_path / "run.npz")
+    live.tell(live.ask(), 0.0)
+    with pytest.raises(FloatingPointError, match="left as it was"):
+        live.save(tmp_path / "run.npz")
+    assert jb.Live.load(tmp_path / "run.npz", Fragile()).ask().number == 0
+
+
+def test_a_wrapped_agent_recommends_for_a_fixed_preference():
+    options = {"num_objectives": 2, "preference": jb.preferences.Fixed([0, 1])}
+    live = jb.Live.arms(A.Batched(A.UCB1(), 2), 2, **options)
+    live.warm_start([0, 1], np.eye(2))
+    assert (live.recommend(), live.recommend(weights=[1, 0])) == (1, 0)
 
 
 def test_agents_say_what_they_cannot_do():

@@ -4,6 +4,7 @@ import difflib
 import math
 import operator
 from collections.abc import Callable, Iterable
+from numbers import Real
 from typing import Any
 
 import jax
@@ -130,6 +131,8 @@ def finite_array(*layouts: tuple[str, ...], dtype: type | None = float) -> Check
             array = np.asarray(value) if concrete else jax.numpy.asarray(value)
         except ValueError as error:
             raise ValueError(f"{name} is ragged; pass an array of shape {shape}") from error
+        if array.dtype == object and all(isinstance(x, Real | np.bool) for x in array.ravel()):
+            array = array.astype(float)  # as pandas gives for columns of several types
         if array.dtype.kind not in "biuf":
             raise TypeError(f"{name} has dtype {array.dtype}; pass numbers")
         if array.ndim not in map(len, layouts) or array.size == 0:

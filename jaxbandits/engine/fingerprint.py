@@ -46,9 +46,13 @@ def _digest(text: str) -> str:
 
 
 def _hash(group: Group, traced: Callable[[trial.Setup], Any]) -> str:
+    return hash_program(lambda *args: traced(group.program.setup(*args)), *group.example)
+
+
+def hash_program(function: Callable[..., Any], *args: Any) -> str:
+    """Hash what JAX traces from a function of these arguments."""
     # A new function each time, or JAX would answer with its trace of the code before the edit.
-    fresh = jax.jit(lambda shared, own: traced(group.program.setup(shared, own)))
-    return _digest(fresh.lower(*group.example).as_text())
+    return _digest(jax.jit(lambda *args: function(*args)).lower(*args).as_text())
 
 
 def has_user_code(part: Any) -> bool:

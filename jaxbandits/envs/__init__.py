@@ -2,8 +2,8 @@
 
 from jaxbandits.envs.arms import ArmsEnvironment, NoisyArms
 from jaxbandits.envs.classic import Bernoulli, FixedArms, Gaussian
-from jaxbandits.envs.columns import Features, Labels
 from jaxbandits.envs.convex import ConvexBandit, Qubit
+from jaxbandits.envs.data import Features, Labels
 from jaxbandits.envs.images import TwoItemImages
 from jaxbandits.envs.objectives import BoxProblem, RewardFunction
 from jaxbandits.envs.sleeping import SleepingArms

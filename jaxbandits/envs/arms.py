@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxbandits.core import ArmsSpec, Context, Environment, Scalarization, Scene, field
-from jaxbandits.core.arguments import check_length, instance_of, number_or_vector
+from jaxbandits.core.arguments import check_length, instance_of, is_concrete, number_or_vector
 from jaxbandits.numerics import linalg, sampling
 from jaxbandits.numerics.indexing import take
 from jaxbandits.numerics.prng import halves
 from jaxbandits.numerics.types import Index
 from jaxbandits.preferences import Preference, UniformSimplex
-from jaxbandits.scalarizations import Linear
+from jaxbandits.scalarizations import Hypervolume, Linear
 
 
 class ArmsEnvironment(Environment, kw_only=True):
@@ -60,6 +60,23 @@ class ArmsEnvironment(Environment, kw_only=True):
     def check(self, spec: ArmsSpec) -> None:
         self.scalarization.check(spec.num_objectives)
         self.preference.check(spec.num_objectives, self.scalarization)
+        if isinstance(self.scalarization, Hypervolume) and is_concrete(self):
+            self._check_reference()
+
+    def _check_reference(self) -> None:
+        """Refuse a reference that no arm passes, since all regret would then be clipped to 0."""
+
+        def best(env: ArmsEnvironment, key: PRNGKeyArray) -> Array:
+            instance_key, scene_key = halves(key)
+            scene: Any = env.observe(env.draw_instance(instance_key), scene_key, jnp.int32(0))
+            return env.scalarization(scene.means, scene.weights).max()
+
+        values = jax.jit(jax.vmap(best, (None, 0)))(self, jax.random.split(jax.random.key(0), 256))
+        if is_concrete(values) and not values.any():
+            raise ValueError(
+                f"{type(self).__name__}: in 256 sampled rounds no arm lay above Hypervolume's "
+                "reference in every objective, so regret would be 0; pass a lower reference="
+            )
 
     def observe(self, instance: Any, key: PRNGKeyArray, round: Index) -> Scene:
         arms_key, weights_key = halves(key)

@@ -1,58 +1,33 @@
-"""From tables as users have them to numbers."""
+"""Reading one column of a table, as users have it."""
 
-import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-
-from jaxbandits.core import Settings, field, static_field
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_CATEGORIES = 1000
+AS_CATEGORIES = "or, if they are all distinct values, convert it with .astype('category')"
 
 
-class Features(Settings):
-    """A table as agents see it.
-
-    Numbers become z-scores, and columns of two values become 0 and 1. Other text and categories
-    become one column for each value. An empty cell is 0, and is marked in a column of its own.
-    Constant columns are dropped, and one of ones is appended, as an intercept for linear agents.
-
-    Attributes:
-        values: Shape [rows, columns].
-        columns: What each column is.
-    """
-
-    values: Any = field()
-    columns: tuple[str, ...] = static_field()
+def as_text(column: "pd.Series") -> "pd.Series":
+    """Return the cells as text with no spaces around it, and NaN for the empty ones."""
+    cells = column.astype(object).reset_index(drop=True)
+    text = cells.map(lambda cell: str(cell).strip(), na_action="ignore").astype(object)
+    return text.mask(text == "")
 
 
-class Labels(Settings):
-    """Labels as class numbers.
-
-    Attributes:
-        codes: Each row's class.
-        classes: Each class's label, as text, in sorted order.
-    """
-
-    codes: Any = field()
-    classes: tuple[str, ...] = static_field()
-
-
-def _tidy(name: str, column: "pd.Series") -> "pd.Series":
+def tidy(name: str, column: "pd.Series") -> "pd.Series":
     """Return a column as floats or as text, with NaN for its empty cells."""
     import pandas as pd
 
     if column.dtype.kind in "mMc":
         raise TypeError(f"{name} has dtype {column.dtype}; convert it to real numbers, or drop it")
-    if column.dtype.kind in "biuf":
+    if column.dtype.kind in "iuf":
         numbers = pd.Series(column.to_numpy(float, na_value=np.nan))
     else:
-        cells = column.astype(object).reset_index(drop=True)
-        text = cells.map(lambda cell: str(cell).strip(), na_action="ignore").astype(object)
-        text = text.mask(text == "")
+        text = as_text(column)
         if isinstance(column.dtype, pd.CategoricalDtype):
             return text
         numbers = pd.to_numeric(text, errors="coerce").astype(float)
@@ -66,109 +41,93 @@ def _tidy(name: str, column: "pd.Series") -> "pd.Series":
 
 
 def _check_text(name: str, text: "pd.Series", words: "pd.Series") -> None:
-    """Refuse text that may be numbers with a stray word, or one word in two spellings."""
-    fix = "or, if they are all distinct values, convert it with .astype('category')"
+    """Refuse text that is probably not categories, or has one word in two spellings."""
+    spellings, row = text.dropna().drop_duplicates(), words.argmax()
     if text[~words].nunique() > max(text[words].nunique(), 10):
-        row = words.argmax()
         raise ValueError(
             f"{name} is mostly numbers, but row {row} is {text[row]!r}; correct it, read it as "
-            f"empty with na_values=, {fix}"
+            f"empty with na_values=, {AS_CATEGORIES}"
         )
-    spellings = text.dropna().drop_duplicates()
+    if len(spellings) > max(20, text.count() / 2):
+        raise ValueError(
+            f"{name} has {len(spellings):,} different values in {len(text):,} rows, such as "
+            f"{text[row]!r}; drop it if it identifies rows, parse it if it holds numbers or dates, "
+            + AS_CATEGORIES
+        )
     if (again := spellings.str.casefold().duplicated(keep=False)).any():
         one, other = sorted(spellings[again], key=str.casefold)[:2]
-        raise ValueError(f"{name} has both {one!r} and {other!r}; spell them alike, {fix}")
-
-
-def _categories(column: "pd.Series") -> tuple[np.ndarray, list[str]]:
-    """Return each row's number among the sorted values, with -1 for empty, and their names."""
-    import pandas as pd
-
-    codes, values = pd.factorize(column, sort=True)
-    numbers = pd.to_numeric(values, errors="coerce")
-    if len(values) and numbers.notna().all():  # so that "10" follows "9"
-        order = np.argsort(numbers.to_numpy(), kind="stable")
-        codes, values = np.where(codes < 0, -1, order.argsort()[codes]), values[order]
-    return codes, [f"{value:.15g}" if isinstance(value, float) else value for value in values]
-
-
-def _encode(name: str, title: str, column: "pd.Series") -> list[tuple[str, np.ndarray]]:
-    """Return the named columns that stand for one of the user's."""
-    column = _tidy(name, column)
-    empty, distinct = column.isna().to_numpy(), column.nunique()
-    marks = [(f"{title} is empty", empty)] if empty.any() and distinct else []
-    if column.dtype == float and distinct > 2:
-        values = column.to_numpy()
-        return [(title, np.nan_to_num((values - np.nanmean(values)) / np.nanstd(values))), *marks]
-    if distinct > MAX_CATEGORIES:
         raise ValueError(
-            f"{name} has {distinct:,} different values, over the limit of {MAX_CATEGORIES:,}; if "
-            "it identifies rows, drop it, and otherwise group its rare values"
+            f"{name} has both {one!r} and {other!r}; spell them alike, {AS_CATEGORIES}"
         )
-    codes, names = _categories(column)
-    shown = list(enumerate(names))[distinct <= 2 :]
-    return [(f"{title}={value}", codes == code) for code, value in shown] + marks
 
 
-def read_features(name: str, value: Any) -> Features:
-    """Accept a DataFrame, a Series or an array, with a row for each round."""
+def categories(name: str, column: "pd.Series") -> tuple[float | str, ...]:
+    """Return a tidy column's values in order, with numbers in the order of their size."""
     import pandas as pd
 
-    if isinstance(value, Features):
-        return value
-    if hasattr(value, "toarray"):
-        raise TypeError(f"{name} is a sparse matrix; pass features.toarray()")
-    if isinstance(value, str) or np.ndim(value) == 0:
-        raise TypeError(f"{name}={value!r:.80} is not a table; read a file with pandas first")
-    if not isinstance(value, pd.DataFrame | pd.Series | list | tuple):
-        value = (
-            np.ma.filled(value.astype(float), np.nan) if np.ma.isMA(value) else np.asarray(value)
-        )
-        value = value.reshape(len(value), -1) if value.ndim > 2 else value
-    if (table := pd.DataFrame(value)).empty:
-        raise ValueError(f"{name} has shape {table.shape}; pass at least one row and one column")
-    encoded = [
-        part
-        for title, column in table.items()
-        for part in _encode(f"{name}[{title!r}]", str(title), column)
-    ]
-    titles, columns = zip(*encoded, ("intercept", np.ones(len(table))), strict=True)
-    return Features(np.stack(columns, axis=1, dtype=np.float32), titles)
-
-
-def read_labels(name: str, value: Any) -> Labels:
-    """Accept a label for each row: numbers, text, booleans or categories."""
-    import pandas as pd
-
-    if isinstance(value, Labels):
-        return value
-    if np.ndim(value) == 0 or np.shape(value)[1:] not in ((), (1,)):
-        raise ValueError(f"{name} has shape {np.shape(value)}; pass one label for each row")
-    is_table = isinstance(value, pd.DataFrame | pd.Series | pd.Categorical | list | tuple)
-    labels = _tidy(name, pd.DataFrame(value if is_table else np.asarray(value)).iloc[:, 0])
-    if (empty := labels.isna()).any():
-        raise ValueError(f"{name}[{empty.argmax()}] is empty; label that row or drop it")
-    codes, classes = _categories(labels)
-    if len(classes) < 2:
-        raise ValueError(f"{name} holds only {classes}; pass at least two classes")
-    is_measure = labels.dtype == float and (labels % 1).any() and len(classes) > 20
-    if is_measure or len(classes) > MAX_CATEGORIES:
+    values = column.dropna().drop_duplicates().sort_values()
+    if len(values) > MAX_CATEGORIES:
         raise ValueError(
-            f"{name} has {len(classes):,} different values, so they are hardly classes; group "
-            "them, as with pandas.qcut"
+            f"{name} has {len(values):,} different values, over the limit of {MAX_CATEGORIES:,}; "
+            "group the rare ones"
         )
-    return Labels(codes.astype(np.int32), tuple(classes))
+    if (numbers := pd.to_numeric(values, errors="coerce")).notna().all():
+        values = values.iloc[np.argsort(numbers.to_numpy(float), kind="stable")]
+    return tuple(values.tolist())
 
 
-def check_aligned(owner: str, **tables: Any) -> None:
-    """Refuse pandas objects with the same rows in different orders, since rows pair by position."""
+def codes(column: "pd.Series", values: tuple[float | str, ...]) -> np.ndarray:
+    """Return each cell's place among the values; -1 if it is empty or not among them."""
     import pandas as pd
 
-    named = [(n, t.index) for n, t in tables.items() if isinstance(t, pd.DataFrame | pd.Series)]
-    for (one, first), (other, second) in itertools.pairwise(named):
-        same_rows = len(first) == len(second) and first.isin(second).all()
-        if same_rows and not first.equals(second):
+    return pd.Index(values, dtype=object).get_indexer(column.astype(object))
+
+
+def spelling(value: float | str) -> str:
+    """Return a value as a user would write it."""
+    return f"{value:.15g}" if isinstance(value, float) else value
+
+
+class Column(NamedTuple):
+    """How one of the user's columns becomes numbers.
+
+    Attributes:
+        values: Its categories; none if it is a measurement, with a `mean` and a `std`.
+        marks_empty: Whether it has empty cells, and so a column that marks them.
+    """
+
+    title: str
+    values: tuple[float | str, ...]
+    mean: float
+    std: float
+    marks_empty: bool
+
+    @classmethod
+    def of(cls, name: str, title: str, column: "pd.Series") -> Self:
+        """Study a tidy column."""
+        marks_empty = 0 < column.count() < len(column)
+        if column.dtype == float and column.nunique() > 2:
+            return cls(title, (), float(column.mean()), float(column.std(ddof=0)), marks_empty)
+        return cls(title, categories(name, column), 0.0, 0.0, marks_empty)
+
+    def encode(self, name: str, column: "pd.Series") -> list[tuple[str, np.ndarray]]:
+        """Return the named columns that stand for a tidy one."""
+        empty = column.isna().to_numpy()
+        marks = [(f"{self.title} is empty", empty)] if self.marks_empty else []
+        if self.std:
+            if column.dtype != float:
+                raise ValueError(f"{name} holds text, but it held numbers; pass numbers")
+            return [(self.title, np.nan_to_num((column.to_numpy() - self.mean) / self.std)), *marks]
+        places = codes(column, self.values)
+        if len(self.values) > 1 and (unknown := (places < 0) & ~empty).any():
             raise ValueError(
-                f"{owner}: {one} and {other} have their indexes in different orders; pass "
-                f"{other}.loc[{one}.index], or {other}.to_numpy() to pair them by position"
+                f"{name} has the new value {column[unknown.argmax()]!r}; pass one that the first "
+                "table had, or leave it empty"
             )
+        shown = list(enumerate(self.values))[len(self.values) <= 2 :]
+        return [(f"{self.title}={spelling(value)}", places == i) for i, value in shown] + marks
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its categories are words."""
+        return any(isinstance(value, str) for value in self.values)

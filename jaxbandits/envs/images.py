@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxbandits.core import Context, field, static_field
 from jaxbandits.core.arguments import finite_array, integer, optional
 from jaxbandits.envs.arms import ArmsEnvironment
-from jaxbandits.envs.columns import read_labels
+from jaxbandits.envs.data import read_labels
 from jaxbandits.numerics.types import Index
 
 

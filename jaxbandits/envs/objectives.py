@@ -169,6 +169,8 @@ class RewardFunction(BoxProblem):
         return None if self.draw_parameters is None else self.draw_parameters(key)
 
     def _rewards(self, x: Array, instance: Any) -> Array:
+        if instance is None and self.draw_parameters is not None:
+            raise ValueError("each trial draws its parameters; pass one draw, as instance=")
         parameters = self.parameters if instance is None else instance
         values = self.function(x) if parameters is None else self.function(x, parameters)
         values = jnp.atleast_1d(jnp.asarray(values, float))

@@ -22,6 +22,13 @@ from jaxbandits.numerics.types import Index
 _MASK_STREAM = np.uint32(2**32 - 1)  # far from the few keys that the inner problem splits off
 
 
+def _masks(name: str, value: Any) -> Any:
+    masks = finite_array(("rounds", "arms"))(name, value)
+    if is_concrete(masks) and not np.isin(masks, (0, 1)).all():
+        raise ValueError(f"{name} is not all True or False; pass chances as availability=")
+    return masks.astype(bool)
+
+
 class SleepingArms(Environment):
     """Any arms problem, with only some arms available in each round. Regret is among those.
 
@@ -40,9 +47,7 @@ class SleepingArms(Environment):
 
     inner: Environment = field(check=instance_of(ArmsEnvironment, "jb.envs.Bernoulli()"))
     availability: Any = field(default=None, check=optional(number_or_vector(at_least=0, at_most=1)))
-    schedule: Any = field(
-        default=None, check=optional(finite_array(("rounds", "arms"), dtype=bool))
-    )
+    schedule: Any = field(default=None, check=optional(_masks))
 
     def spec(self, horizon: Index) -> Any:
         return self.inner.spec(horizon)

@@ -25,7 +25,7 @@ class SuiteProblem(BoxProblem):
     """A problem with costs f to minimise, and rewards (nadir - f) / (nadir - ideal).
 
     The ideal and the nadir are each cost's best and worst over the Pareto front. So the front
-    spans [0, 1] in every objective, and 0 is a fitting reference point. Poor arms fall below it.
+    spans [0, 1] in every objective, while uniform arms mostly fall below 0.
     """
 
     @property

@@ -10,7 +10,13 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jaxbandits.core import ArmsSpec, Context, field, static_field
 from jaxbandits.core.arguments import finite_array, one_of, optional
 from jaxbandits.envs.arms import ArmsEnvironment
-from jaxbandits.envs.columns import Features, check_aligned, read_features, read_labels
+from jaxbandits.envs.data import (
+    Features,
+    check_aligned,
+    check_labels_hidden,
+    read_features,
+    read_labels,
+)
 from jaxbandits.numerics import permutation
 from jaxbandits.numerics.types import Index
 
@@ -88,14 +94,8 @@ class Classification(TableProblem):
     labels: Any = field(check=read_labels)
 
     def __post_init__(self) -> None:
-        features, labels = self.features, self.labels
-        check_aligned("Classification", features=features, labels=labels)
-        title = getattr(labels, "name", None)
-        if title in getattr(features, "columns", ()) and features[title].equals(labels):
-            raise ValueError(
-                f"Classification: features still holds the labels; pass "
-                f"features.drop(columns={title!r})"
-            )
+        check_aligned("Classification", features=self.features, labels=self.labels)
+        check_labels_hidden(self.features, self.labels)
         super().__post_init__()
         self._check_rows("features", self.features.values)
 

@@ -160,9 +160,11 @@ def suite(quick: bool) -> Report:
     agents = _agents(
         quick, UCB={"hidden": 200, "exploration": 0.01}, TS={"hidden": 200, "exploration": 0.05}
     )
+    spans = [10, 30] if quick else [10, 30, 100, 300, 1000]  # long enough to average over
     envs = {name: getattr(jb.envs, name)() for name in names[: 1 if quick else None]}
     results = {
-        n: _run(agents | linear_baseline(env, quick), env, 8, quick) for n, env in envs.items()
+        n: _run(agents | linear_baseline(env, quick), env, 8, quick, rounds=spans)
+        for n, env in envs.items()
     }
     findings = [finding for item in results.items() for finding in _rankings(*item)]
     means = [result.summary().regret for result in results.values()]

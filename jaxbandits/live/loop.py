@@ -22,14 +22,15 @@ from jaxbandits.core import (
     Scalarization,
     Spec,
 )
-from jaxbandits.core.agent import check_kind, check_learns_late
+from jaxbandits.core.agent import Wrapper, check_kind, check_learns_late
 from jaxbandits.core.arguments import instance_of, integer
 from jaxbandits.engine.checks import check_part, check_storable
+from jaxbandits.engine.fingerprint import has_user_code, hash_program
 from jaxbandits.envs import losses
 from jaxbandits.envs.noise import Noise
 from jaxbandits.live import inputs, saved, steps
-from jaxbandits.preferences import Preference, UniformSimplex
-from jaxbandits.results.description import check_same_settings, describe
+from jaxbandits.preferences import Fixed, Preference, UniformSimplex
+from jaxbandits.results.description import Description, check_same_run, describe, software
 from jaxbandits.scalarizations import Linear
 
 _LONGEST = 2**31 - 2
@@ -64,8 +65,8 @@ class _Waiting(NamedTuple):
 class Live:
     """Any agent, with its state, for rewards that come from a lab, a service or a slow simulator.
 
-    Build one with `Live.arms` or `Live.convex`, or from an environment's `spec(horizon)`. A call
-    with bad input raises, and changes nothing. Use it from one thread at a time.
+    Build one with `Live.arms` or `Live.convex`, or from an environment's `spec(horizon)` and
+    `preference`. A call with bad input raises, and changes nothing.
 
     >>> import jaxbandits as jb
     >>> live = jb.Live.arms(jb.agents.UCB1(), num_arms=3)
@@ -92,7 +93,11 @@ class Live:
         self._seed = integer(at_least=0, at_most=2**32 - 1)("seed", seed)
         self._preference, self._dtype = preference, jax.dtypes.canonicalize_dtype(float)
         player = steps.Player(agent, self.spec, preference, np.uint32(self._seed))
-        self._player = jax.tree.map(lambda leaf: jnp.array(np.asarray(leaf)), player)
+        player = jax.tree.map(lambda leaf: jnp.array(np.asarray(leaf)), player)
+        is_own = has_user_code(player)
+        self._player = (
+            player.replace(code=hash_program(steps.one_round, player)) if is_own else player
+        )
         self._state = steps.start(self._player)
         self._asked = self._told = 0
         self._waiting: dict[int, _Waiting] = {}
@@ -179,10 +184,7 @@ class Live:
             self._player, self._state, np.int32(number), context, weights
         )
         if not np.asarray(is_well):
-            raise FloatingPointError(
-                f"{type(self.agent).__name__} chose {action.value}, from a state that is not "
-                "finite or against the mask; load the last save, and check the agent's settings"
-            )
+            raise FloatingPointError(f"{self._fault}; load the last save, and check its settings")
         self._asked, self._waiting[number] = number + 1, _Waiting(context, action, weights)
         return self._waiting[number].ask(number)
 
@@ -231,28 +233,41 @@ class Live:
     ) -> Prediction:
         """Return each arm's estimated rewards, and their uncertainty."""
         features: Any = {"shared": shared, "arms": arms}
-        return jax.tree.map(np.array, self._predictor.predict(self._state, **features))
+        agent, state = self._predictor()
+        return jax.tree.map(np.array, agent.predict(state, **features))
 
     def recommend(
         self,
         shared: ArrayLike | None = None,
         *,
         arms: ArrayLike | None = None,
-        weights: ArrayLike = (1.0,),
+        weights: ArrayLike | None = None,
     ) -> Any:
         """Return the best arm so far for these weights, or the centre of a convex search."""
         if isinstance(self.spec, ConvexSpec):
             if (mean := self.agent.diagnostics(self._state).get("mean")) is None:
                 raise TypeError(f"{type(self.agent).__name__} has no 'mean' among its diagnostics")
             return np.array(mean, float)
-        given: Any = {"shared": shared, "arms": arms, "weights": weights}
-        return int(self._predictor.recommend(self._state, **given))
+        if weights is None and isinstance(self._preference, Fixed):
+            weights = self._preference.weights
+        if weights is None and self.spec.num_objectives > 1:
+            raise ValueError("the best arm depends on the preference; pass weights=")
+        agent, state = self._predictor()
+        given: Any = {
+            "shared": shared,
+            "arms": arms,
+            "weights": [1] if weights is None else weights,
+        }
+        return int(agent.recommend(state, **given))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, pending asks included. It replaces an older one only once it is whole."""
         check_storable("the agent's state", self._state)
+        round, context, *_ = self.spec.blank_observation()
+        if not steps.select(self._player, self.state, round + self._asked, context, None)[-1]:
+            raise FloatingPointError(f"{self._fault}, so {path} was left as it was")
         header = {
-            "settings": _settings(self.agent),
+            "description": self._description(),
             "spec": saved.encode(self.spec),
             "preference": saved.encode(self._preference),
             "seed": self._seed,
@@ -270,14 +285,12 @@ class Live:
         A `scalarization=`, `preference=` or `domain=` with code of your own must be passed too.
         """
         header, arrays = saved.read(Path(path).expanduser())
-        check_part("agent", agent, Agent, "the one that was saved")
-        names, fix = (
-            (str(path), "this call"),
-            "pass the agent that was saved, in the same precision",
-        )
-        check_same_settings(header["settings"], _settings(agent), names, fix)
-        spec, preference = (saved.decode(header[n], n, own) for n in ("spec", "preference"))
-        live = cls(agent, spec, header["seed"], preference)
+        unused = dict(own)
+        spec, preference = (saved.decode(header[n], n, unused) for n in ("spec", "preference"))
+        if unused:
+            raise TypeError(f"{next(iter(unused))}= cannot change what was saved; drop it")
+        live, names = cls(agent, spec, header["seed"], preference), (str(path), "this call")
+        check_same_run(header["description"], live._description(), names, "pass what was saved")
         state, action, weights, _ = live._shapes_of_select()
         live._state = jax.tree.map(jnp.array, saved.fill(state, "state", arrays))
         live._asked, live._told = header["asked"], header["told"]
@@ -290,10 +303,27 @@ class Live:
         return live
 
     @property
-    def _predictor(self) -> Predictor:
-        if not isinstance(self.agent, Predictor):
-            raise TypeError(f"{type(self.agent).__name__} does not estimate the arms' rewards")
-        return self.agent
+    def _fault(self) -> str:
+        return f"{type(self.agent).__name__} has diverged, or chooses an invalid action"
+
+    def _description(self) -> Description:
+        spec: Any = self.spec
+        parts = {"agent": self.agent, "preference": self._preference, "dtype": str(self._dtype)}
+        parts |= (
+            {"scalarization": spec.scalarization}
+            if spec.kind == "arms"
+            else {"domain": spec.domain}
+        )
+        code = {"the agent or the problem": self._player.code}
+        return {"configuration": describe(parts), "code": code, "software": software()}
+
+    def _predictor(self) -> tuple[Predictor, Any]:
+        agent, state = self.agent, self._state
+        while isinstance(agent, Wrapper):
+            agent, state = agent.inner, state.inner
+        if not isinstance(agent, Predictor):
+            raise TypeError(f"{type(agent).__name__} does not estimate the arms' rewards")
+        return agent, state
 
     def _shapes_of_select(self) -> Any:
         round, context, *_ = self.spec.blank_observation()
@@ -312,8 +342,11 @@ class Live:
                 f"ask={ask!r:.80} is not pending, so it was never asked or is already told; pass "
                 "what ask() returned, or one of live.pending"
             )
+        if isinstance(ask, Ask) and not np.array_equal(
+            ask.action, self._waiting[number].action.value
+        ):
+            raise ValueError(
+                f"ask {number} of this run had another action than {ask.action}, so that ask came "
+                "from another run, or from after this one was saved; drop it"
+            )
         return int(number)
-
-
-def _settings(agent: Agent) -> dict[str, Any]:
-    return describe({"agent": agent, "x64": jax.dtypes.canonicalize_dtype(float) == np.float64})

@@ -42,8 +42,8 @@ def encode(value: Any) -> Any:
     return np.asarray(value).tolist()
 
 
-def decode(value: Any, name: str, own: Mapping[str, Any]) -> Any:
-    """Undo `encode` for the setting with this name, taking parts with a user's code from `own`."""
+def decode(value: Any, name: str, own: dict[str, Any]) -> Any:
+    """Undo `encode` for the named setting, moving parts with a user's code out of `own`."""
     if isinstance(value, list):
         return tuple(decode(item, name, own) for item in value)
     if not isinstance(value, dict):
@@ -54,7 +54,7 @@ def decode(value: Any, name: str, own: Mapping[str, Any]) -> Any:
                 f"the saved {name} is a {value['class']} with code of your own, which no file "
                 f"holds; pass it again, as {name}="
             )
-        return own[name]
+        return own.pop(name)
     settings = {key: decode(item, key, own) for key, item in value.items() if key != "class"}
     return _CLASSES[value["class"]](**settings)
 

@@ -1,14 +1,25 @@
 """The compiled halves of a live round. They draw from the streams of a simulated trial."""
 
 import functools
-from typing import Any, NamedTuple
+import inspect
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.random import fold_in
 from jaxtyping import Array
 
-from jaxbandits.core import Action, Agent, ArmsSpec, Context, Feedback, Observation, Spec
+from jaxbandits.core import (
+    Action,
+    Agent,
+    ArmsSpec,
+    Context,
+    Feedback,
+    Observation,
+    Settings,
+    Spec,
+    static_field,
+)
 from jaxbandits.core.health import is_valid_action
 from jaxbandits.engine.checks import check_action, check_state
 from jaxbandits.engine.streams import Streams
@@ -16,13 +27,18 @@ from jaxbandits.engine.trial import first_state
 from jaxbandits.preferences import Preference
 
 
-class Player(NamedTuple):
-    """All that stays fixed through a live run."""
+class Player(Settings):
+    """All that stays fixed through a live run.
+
+    Attributes:
+        code: A fingerprint of the user's code, so that an edit compiles again.
+    """
 
     agent: Agent
     spec: Spec
-    preference: Preference | None
+    preference: Preference
     seed: Any
+    code: str = static_field(default="")
 
     @property
     def streams(self) -> Streams:
@@ -41,11 +57,10 @@ def select(
     player: Player, state: Any, round: Array, context: Context, weights: Array | None
 ) -> tuple[Any, Action, Array | None, Array]:
     """Return the state, the action, the weights that it suits, and whether all is well."""
-    (agent, spec, preference, _), streams = player, player.streams
+    agent, spec, streams = player.agent, player.spec, player.streams
     if isinstance(spec, ArmsSpec) and weights is None:
-        assert preference is not None
         key = fold_in(streams.scene, round)
-        weights = preference.draw(key, spec.num_objectives, spec.scalarization)
+        weights = player.preference.draw(key, spec.num_objectives, spec.scalarization)
     obs = Observation(round, context, weights)
     state, action = agent.select(state, streams.select_key(round), obs)
     check_action(agent, action, spec)
@@ -65,3 +80,12 @@ def update(player: Player, state: Any, feedback: Feedback) -> Any:
 def replay(player: Player, state: Any, logged: Feedback) -> Any:
     """Return the state after a stack of feedback."""
     return jax.lax.scan(lambda state, one: (update(player, state, one), None), state, logged)[0]
+
+
+def one_round(player: Player) -> Any:
+    """Play a blank round, past every cache, so that its trace covers all of the player's code."""
+    state = first_state(player.agent, player.streams, spec := player.spec)
+    round, context, *_ = spec.blank_observation()
+    state, action, *_ = inspect.unwrap(select)(player, state, round, context, None)
+    feedback = Feedback(round, context, action, spec.blank_outcome())
+    return inspect.unwrap(update)(player, state, feedback), action

@@ -49,6 +49,8 @@ class Results:
         return Cells.of(self.data)
 
     def _measured(self, measure: str | None, objective: int | None) -> Cells:
+        if measure is None and objective is not None:
+            raise ValueError("regret has no objectives; pass measure='total_reward' too")
         return (
             self._cells if measure is None else self._cells.of_record(self.data, measure, objective)
         )

@@ -38,12 +38,15 @@ class Description(TypedDict):
 def describe(value: Any, _known: dict[int, Any] | None = None) -> Any:
     """Return a value as dicts, lists, text and numbers."""
     inner = functools.partial(describe, _known=(known := {} if _known is None else _known))
-    if isinstance(value, np.ndarray | np.generic | jax.Array):
-        if value.size <= _MAX_LISTED:
-            return inner(value.tolist())
-        if id(value) not in known:  # a dataset can appear in every cell of a grid
-            digest = hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()[:16]
-            known[id(value)] = f"{value.dtype}{list(value.shape)} sha256:{digest}"
+    if hasattr(value, "__array__") and not isinstance(value, type):
+        if id(value) in known:  # a dataset can appear in every cell of a grid
+            return known[id(value)]
+        array = np.asarray(value)
+        array = array.astype(str) if array.dtype.kind not in "biuf" else array
+        if array.size <= _MAX_LISTED:
+            return inner(array.tolist())
+        digest = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()[:16]
+        known[id(value)] = f"{array.dtype}{list(array.shape)} sha256:{digest}"
         return known[id(value)]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
@@ -137,19 +140,14 @@ def _differences(first: Any, second: Any, path: str) -> Iterator[tuple[str, Any,
         yield path, first, second
 
 
-def check_same_settings(first: Any, second: Any, names: tuple[str, str], fix: str) -> None:
-    """Raise, naming the first difference, unless two results of `describe` are equal."""
-    for path, one, other in _differences(first, second, ""):
-        raise ValueError(
-            f"{path} is {one!r:.100} in {names[0]} but {other!r:.100} in {names[1]}; {fix}"
-        )
-
-
 def check_same_run(
     first: Description, second: Description, names: tuple[str, str], fix: str
 ) -> None:
     """Raise, naming the first difference, unless two descriptions are of the same experiment."""
-    check_same_settings(first["configuration"], second["configuration"], names, fix)
+    for path, one, other in _differences(first["configuration"], second["configuration"], ""):
+        raise ValueError(
+            f"{path} is {one!r:.100} in {names[0]} but {other!r:.100} in {names[1]}; {fix}"
+        )
     if not (edited := [path for path, *_ in _differences(first["code"], second["code"], "")]):
         return
     tracers = ("jaxbandits", "jax", "jaxlib", "flax", "optax", "device")

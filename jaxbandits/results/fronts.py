@@ -37,6 +37,12 @@ def hypervolumes(data: "xr.Dataset", cells: Cells, reference: Any, start: int) -
             f"some rounds from {start} on were not recorded, so their arms would be missed; run "
             "with rounds='all'"
         )
+    if not any((own > reference).all(-1).any() or np.isnan(own).any() for own in played):
+        lowest = np.min([own.min((0, 1)) for own in played], axis=0)
+        raise ValueError(
+            f"no arm played lies above reference={reference}, so every volume is 0; pass a lower "
+            f"one, such as {np.floor(lowest).tolist()}"
+        )
     corner = np.broadcast_to(reference, objectives)
 
     def volume(points: np.ndarray) -> float:

@@ -80,13 +80,18 @@ def test_exp3_matches_its_listing_and_draws_what_it_records():
     for t in range(9):
         weights = np.exp(-np.sqrt(np.log(3) / (3 * (t + 1))) * losses)
         _, action = select(state, KEYS[t], jb.Observation(t, weights=jnp.ones(1)))
-        assert action.memo == pytest.approx(weights[action.value] / weights.sum(), rel=1e-5)
+        assert action.memo.chance == pytest.approx(weights[action.value] / weights.sum(), rel=1e-5)
         reward = [0.0, 0.5, 0.9][action.value]
-        losses[action.value] += (1 - reward) / action.memo
+        losses[action.value] += (1 - reward) / action.memo.chance
         state = update(state, KEY, jb.Feedback(t, jb.Context(), action, jnp.array([reward])))
     weights = np.exp(-np.sqrt(np.log(3) / 30) * losses) * [1, 0, 1]
     found = chances(agent, state, 9, available=jnp.array([True, False, True]))
     np.testing.assert_allclose(found, weights / weights.sum(), atol=0.012)
+
+
+def test_exp3_is_not_fooled_by_a_poor_arm_that_is_seldom_available():
+    env = jb.envs.SleepingArms(jb.envs.Bernoulli([0.1, 0.7, 0.6]), [0.2, 1, 1])
+    assert jb.simulate(A.EXP3(), env, KEY, 20_000).regret[-1] < 600  # uniform play has 1,740
 
 
 FRONT = jb.envs.Gaussian([[1, 0], [0.45, 0.45], [0, 1], [0.4, 0.4]], noise_std=0)

@@ -57,7 +57,7 @@ def test_only_the_product_lets_shared_features_change_the_best_arm():
 
 
 def test_an_intercept_fits_rewards_that_fall_from_above_the_origin():
-    env = jb.envs.RewardFunction(lambda x: 5 - x[0], [0], [1])
+    env = jb.envs.RewardFunction(lambda x: 1 - x[0], [0], [1])
     without, with_one = (
         run(jb.agents.LinUCB(), env, 300, 4, grid={"agent.intercept": [False, True]})
         .summary()

@@ -159,10 +159,12 @@ def test_exploration_succeeds_where_greedy_play_fails(cls):
     assert (exploring > 0.5).mean() < 0.05
 
 
-def test_the_default_finds_the_quadrants_of_the_wheel_where_greedy_play_does_not():
-    results = run(UCB(), jb.envs.Wheel(0.8), 1000, 16, grid={"agent.exploration": [0.0, 0.25]})
+def test_the_default_finds_the_best_fixed_arm_where_greedy_play_does_not():
+    draw = {"draw_parameters": lambda key: jax.random.uniform(key, (8,)), "noise_std": 0.3}
+    env = jb.envs.RewardFunction(jnp.dot, [0] * 8, [1] * 8, arms=np.eye(8), **draw)
+    results = run(UCB(), env, 1500, 16, grid={"agent.exploration": [0.0, UCB().exploration]})
     greedy, default = results.summary().regret
-    assert default < 4400 < greedy  # a quadrant never found costs 4,400
+    assert default < 0.5 * greedy
 
 
 @pytest.mark.parametrize(("cls", "limit"), [(UCB, 480), (TS, 620)])
@@ -186,5 +188,5 @@ def test_takes_any_optimizer_and_problems_without_features():
 
 
 def test_whole_history_training_refuses_a_horizon_that_it_cannot_hold():
-    with pytest.raises(ValueError, match=r"capacity=10000 is below horizon=20000; pass capacity"):
+    with pytest.raises(ValueError, match=r"capacity=10000 is below horizon=20000; pass a horizon"):
         run(UCB.paper(), Ladder(), 20_000)

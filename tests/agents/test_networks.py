@@ -36,6 +36,19 @@ def test_a_cnn_learns_digits():
     assert trial.final_state.belief.design.root.shape == (1, 3 * 129, 3 * 129)
 
 
+class Offset(nn.Module):
+    @nn.compact
+    def __call__(self, rows):
+        head = nn.Dense(1, name="a")
+        return head(nn.relu(nn.Dense(16)(rows))) + self.param("offset", nn.initializers.zeros, ())
+
+
+def test_the_last_layer_is_where_the_output_is_linear_whatever_the_order():
+    agent, spec = UCB(network=Offset(), design="last_layer"), jb.envs.VLMOP2().spec(10)
+    state = jax.eval_shape(lambda: agent.init(KEY, spec))
+    assert state.belief.design.root.shape == (2, 18, 18)
+
+
 class Wrapped(nn.Module):
     inner: nn.Module
 

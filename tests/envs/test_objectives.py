@@ -129,3 +129,11 @@ def test_the_hypervolume_and_the_plot_are_of_the_arms_played():
         run(
             jb.agents.Uniform(), E.Gaussian(MEANS), 60, 3, record="played", rounds=[9]
         ).hypervolume()
+
+
+def test_a_reference_above_every_arm_is_refused():
+    with pytest.raises(ValueError, match="regret would be 0; pass a lower reference"):
+        run(Stay(), E.ZDT1(scalarization=jb.scalarizations.Hypervolume()), 10)
+    results = run(Stay(), E.Gaussian(MEANS), 60, 3, record="played", rounds="all")
+    with pytest.raises(ValueError, match="every volume is 0"):
+        results.hypervolume(reference=2)

@@ -73,7 +73,11 @@ MISTAKES = {
     r"labels\[1\] is empty": lambda: Classification(CLEAN, ["a", " ", "b", "a"] * 10),
     r"hardly classes": lambda: Classification(CLEAN, RNG.random(40)),
     r"features has 40 rows, but the other table has 39": lambda: Classification(CLEAN, LABELS[1:]),
-    r"different orders": lambda: Classification(CLEAN[::-1], pd.Series(LABELS)),
+    r"different indexes": lambda: Classification(CLEAN[::-1], pd.Series(LABELS)),
+    r"have different indexes; pass": lambda: Classification(CLEAN[1:21], pd.Series(LABELS)[20:]),
+    r"one number in two ways": lambda: Classification(CLEAN, ["1.1", "1.10", "2", "3"] * 10),
+    r"such as '1,000'": lambda: Classification([f"{n:,}" for n in range(1000, 1040)], LABELS),
+    r"drop\(columns='open'\)": lambda: Classification(CLEAN, CLEAN[["open"]]),
     r"still holds the labels": lambda: Classification(CLEAN, CLEAN["open"]),
     r"read a file with pandas": lambda: Classification("data.csv", LABELS),
     r"horizon=41 is longer than the data's 40 rows; .* resample=True": lambda: run(
@@ -87,6 +91,29 @@ MISTAKES = {
 def test_mistake(message):
     with pytest.raises((ValueError, TypeError), match=message):
         MISTAKES[message]()
+
+
+def test_new_rows_are_encoded_as_the_table_was():
+    features = Classification(CLEAN, LABELS).features
+    np.testing.assert_array_equal(features.encode(CLEAN.iloc[7:10, ::-1]), features.values[7:10])
+    with pytest.raises(ValueError, match="new value 'pink'"):
+        features.encode(CLEAN.assign(colour="pink"))
+
+
+def test_a_checkpoint_sees_a_change_to_a_frame_in_the_grid(tmp_path):
+    def sweep(frame):
+        run(
+            Stay(),
+            RewardTable(np.eye(40)),
+            10,
+            2,
+            grid={"env.rewards": [frame]},
+            checkpoint=tmp_path,
+        )
+
+    sweep(frame := pd.DataFrame({"a": LABELS * 1.0, "b": LABELS > 0}).convert_dtypes())
+    with pytest.raises(ValueError, match=r"env\.rewards is .*sha256"):
+        sweep(frame.assign(a=5))
 
 
 def test_replacing_a_setting_keeps_the_encoded_table():

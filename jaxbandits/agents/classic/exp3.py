@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxbandits.agents.classic.tally import Bounded
 from jaxbandits.core import Action, Agent, ArmsSpec, Feedback, Observation, field
@@ -21,11 +21,19 @@ class Estimates(NamedTuple):
     spec: ArmsSpec
 
 
+class Draw(NamedTuple):
+    """The chance that an action had, and the arms that had none."""
+
+    chance: Float[Array, ""]
+    masked: Bool[Array, " k"]
+
+
 class EXP3(Bounded, Agent):
     """Plays arm k with a chance in proportion to exp(-eta_t L_k), among the available arms.
 
     L_k sums the arm's losses, each divided by the chance that it had. With several objectives,
-    the estimated mean rewards are scalarized. Each action's memo is its chance.
+    the estimated mean rewards are scalarized. A masked arm is charged the loss that the agent had,
+    or one that is seldom available would look best.
 
     Attributes:
         step_size: Multiplies eta_t = sqrt(log K / (t K)), for which regret is at most
@@ -55,14 +63,17 @@ class EXP3(Bounded, Agent):
     ) -> tuple[Estimates, Action]:
         chances = self.probabilities(state, obs)
         arm = indexing.draw_index(key, chances)
-        return state, Action(arm, memo=indexing.take(chances, arm))
+        available = obs.context.available
+        masked = jnp.zeros(len(chances), bool) if available is None else ~available
+        return state, Action(arm, Draw(indexing.take(chances, arm), masked))
 
     def update(self, state: Estimates, key: PRNGKeyArray, feedback: Feedback) -> Estimates:
-        arm, chance = feedback.action
-        if chance is None:
+        arm, draw = feedback.action
+        if not isinstance(draw, Draw):
             raise ValueError("EXP3 learns only from its own actions; pass that action back")
-        loss = (1 - self._to_unit(feedback.outcome)) / chance
-        return state._replace(losses=indexing.add_at(state.losses, arm, loss))
+        loss = 1 - self._to_unit(feedback.outcome)
+        losses = indexing.add_at(state.losses, arm, loss / draw.chance)
+        return state._replace(losses=losses.add(jnp.where(draw.masked[:, None], loss, 0)))
 
     def is_healthy(self, state: Estimates) -> bool:
         return True  # a NaN gives no valid arm in the next round

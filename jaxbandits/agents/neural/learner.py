@@ -135,8 +135,7 @@ class NeuralAgent(Predictor, kw_only=True):
         if self.batch_size is None and is_concrete(spec.horizon) and spec.horizon > self.capacity:
             raise ValueError(
                 f"{name} trains on its whole history, but capacity={self.capacity} is below "
-                f"horizon={spec.horizon}; pass capacity={spec.horizon}, "
-                "a batch_size, or a shorter horizon"
+                f"horizon={spec.horizon}; pass a horizon and a capacity that agree, or a batch_size"
             )
         if self.network is not None:
             arms = jax.eval_shape(lambda: self._blank_arms(spec))

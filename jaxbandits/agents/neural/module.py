@@ -1,7 +1,8 @@
 """One objective's reward model on the general path: any Flax module, with explicit gradients."""
 
 import functools
-import operator
+import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -20,12 +21,12 @@ class ExplicitGradients(NamedTuple):
     """Predictions and their gradients, with the methods of `FactoredGradients`.
 
     Attributes:
-        output_layer: The path of the last layer within the parameters.
+        linear_leaves: Says which leaves make up the last layer.
     """
 
     predictions: Float[Array, " k"]
     gradients: Params
-    output_layer: tuple[str, ...]
+    linear_leaves: Callable[[], list[bool]]
 
     def diagonal_variance(self, design: Params) -> Float[Array, " k"]:
         terms = jax.tree.map(lambda g, u: g**2 / u, self.gradients, design)
@@ -38,7 +39,9 @@ class ExplicitGradients(NamedTuple):
         return _rows(self.gradients)
 
     def last_layer(self) -> Float[Array, "k q"]:
-        return _rows(functools.reduce(operator.getitem, self.output_layer, self.gradients))
+        return _rows(
+            list(itertools.compress(jax.tree.leaves(self.gradients), self.linear_leaves()))
+        )
 
 
 class ModuleModel(NamedTuple):
@@ -66,7 +69,9 @@ class ModuleModel(NamedTuple):
         one = jax.value_and_grad(lambda params, arm: self.predict(params, arms.only(arm))[0])
         predictions, gradients = jax.vmap(one, (None, 0))(params, jnp.arange(arms.size))
         gradients = jax.tree.map(lambda leaf: self.gradient_scale * leaf, gradients)
-        return ExplicitGradients(predictions, gradients, self._output_layer(arms))
+        return ExplicitGradients(
+            predictions, gradients, functools.partial(self._linear_leaves, params, arms)
+        )
 
     def decay_shares(self, params: Params) -> Params:
         """Return each parameter's share of an adaptive weight decay: all of it."""
@@ -108,13 +113,24 @@ class ModuleModel(NamedTuple):
                 f"return shape (3, {outputs}), {reason}"
             )
 
-    def _output_layer(self, arms: Encoded) -> tuple[str, ...]:
-        """Return the path of the layer that is created last. JAX would sort the paths."""
-        from flax.traverse_util import flatten_dict
+    def _linear_leaves(self, params: Params, arms: Encoded) -> list[bool]:
+        """Say in which leaves f is linear: those whose gradient does not depend on them."""
+        leaves, structure = jax.tree.flatten(params)
 
-        paths: list[tuple[str, ...]] = []
-        jax.eval_shape(
-            lambda x: paths.extend(flatten_dict(self.module.init(jax.random.key(0), x)["params"])),
-            arms.inputs,
-        )
-        return paths[-1][:-1] or paths[-1]
+        def is_linear(place: int) -> bool:
+            def total(leaf: Array) -> Array:
+                changed = [*leaves[:place], leaf, *leaves[place + 1 :]]
+                return self.predict(jax.tree.unflatten(structure, changed), arms).sum()
+
+            try:  # `vmap` refuses to drop the batch axis of a result that has one
+                jax.eval_shape(jax.vmap(jax.grad(total), out_axes=None), leaves[place][None])
+            except ValueError:
+                return False
+            return True
+
+        if not any(linear := list(map(is_linear, range(len(leaves))))):
+            raise ValueError(
+                f"network={type(self.module).__name__} is linear in none of its parameters, so it "
+                "has no last layer to regress on; end it with nn.Dense"
+            )
+        return linear

@@ -1,5 +1,6 @@
 """Other ways to explore with the same networks."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -73,23 +74,21 @@ class NeuralLinear(NeuralAgent, kw_only=True):
         return state._replace(belief=self._prior(state))
 
     def estimate(self, state: NeuralState, context: Context) -> Prediction:
-        posterior = state.belief
-        arms = self._arms(context, state.spec, posterior.scaler)
-        features = self._features(state.spec, posterior, arms)
-        means = jax.vmap(Ridge.means)(posterior.models, features)[..., 0]
-        variances = jax.vmap(Ridge.variances)(posterior.models, features)
-        return restore(posterior.scaler, means.T, jnp.sqrt(state.error * variances.T))
+        def widths(models: Ridge, features: Array) -> Array:
+            return jnp.sqrt(jax.vmap(Ridge.variances)(models, features))
+
+        return self._means_and(widths, state, context)
 
     def scores(
         self, state: NeuralState, key: PRNGKeyArray, context: Context
     ) -> Float[Array, "k m"]:
         """Return each arm's rewards under one draw of the regressions' coefficients."""
-        posterior, keys = state.belief, jax.random.split(key, state.spec.num_objectives)
-        arms = self._arms(context, state.spec, posterior.scaler)
-        features = self._features(state.spec, posterior, arms)
-        means = jax.vmap(Ridge.means)(posterior.models, features)[..., 0]
-        noise = jax.vmap(Ridge.deviations)(posterior.models, keys, features)[..., 0]
-        means, noise = restore(posterior.scaler, means.T, jnp.sqrt(state.error) * noise.T)
+
+        def deviations(models: Ridge, features: Array) -> Array:
+            keys = jax.random.split(key, len(features))
+            return jax.vmap(Ridge.deviations)(models, keys, features)[..., 0]
+
+        means, noise = self._means_and(deviations, state, context)
         return means + self.exploration * noise
 
     def values(self, state: NeuralState, key: PRNGKeyArray, obs: Observation) -> Array:
@@ -109,6 +108,17 @@ class NeuralLinear(NeuralAgent, kw_only=True):
         first = jnp.where(refits, jnp.maximum(count - self.capacity, 0), count - 1)
         models = lax.fori_loop(first, count, add, posterior.models)
         return state._replace(belief=posterior._replace(models=models))
+
+    def _means_and(
+        self, spread: Callable[[Ridge, Array], Array], state: NeuralState, context: Context
+    ) -> Prediction:
+        """Return the posterior's means, and a spread at unit noise, in the rewards' units."""
+        posterior = state.belief
+        arms = self._arms(context, state.spec, posterior.scaler)
+        features = self._features(state.spec, posterior, arms)
+        means = jax.vmap(Ridge.means)(posterior.models, features)[..., 0]
+        spreads = jnp.sqrt(state.error) * spread(posterior.models, features).T
+        return restore(posterior.scaler, means.T, spreads)
 
     def _prior(self, state: NeuralState) -> Posterior:
         spec = state.spec
