@@ -169,10 +169,10 @@ def _schedules(rounds: Rounds, horizons: list[int], trials: int) -> dict[int, np
 
 
 def _progress_bar(ledger: Ledger, horizons: list[int], shown: bool) -> Any:
-    from tqdm import auto
+    from tqdm import tqdm
 
     done = ledger.done.reshape(len(horizons), -1).sum(1)
-    return auto.tqdm(
+    return tqdm(
         total=sum(horizons) * len(ledger.seeds),
         initial=int(done @ horizons),
         unit=" rounds",

@@ -39,10 +39,9 @@ def rounds_of(agent, rounds):
             jax.random.split(key)[0],
         )
         context, is_ts = jb.Context(arms=jnp.asarray(arms)), isinstance(agent, TS)
-        found = np.asarray(
-            scores(state, explore_key, context)[0] if is_ts else scores(state, context)
-        )
-        _, action = select(state, key, jb.Observation(t, context, jnp.asarray(weights)))
+        obs = jb.Observation(t, context, jnp.asarray(weights))
+        found = np.asarray(scores(state, explore_key, obs)[0] if is_ts else scores(state, obs))
+        _, action = select(state, key, obs)
         assert (found @ weights)[action.value] == (found @ weights).max()
         reward = np.sin(arms[action.value, :M] * 3) + 0.1 * rng.normal(size=M)
         before, state = (
@@ -99,7 +98,7 @@ def test_the_default_matches_its_documented_formulas(x64, cls):
         f = np.array([[net.predict(arm)[0] for net in nets] for arm in features(arms)])
         g = np.maximum(features(arms) @ kernel + bias, 0)
         sigma = np.sqrt(np.outer(np.diag(g @ np.linalg.solve(U, g.T)), errors))
-        bounds = f + agent.exploration * sigma * normal
+        bounds = f + agent.exploration * (1 + t / 100) ** 0.4 * sigma * normal
         np.testing.assert_allclose(
             scores, np.mean(rewards, 0) + np.std(rewards, 0) * bounds if t else 0, atol=1e-5
         )
@@ -162,7 +161,7 @@ def test_exploration_succeeds_where_greedy_play_fails(cls):
 def test_the_default_finds_the_best_fixed_arm_where_greedy_play_does_not():
     draw = {"draw_parameters": lambda key: jax.random.uniform(key, (8,)), "noise_std": 0.3}
     env = jb.envs.RewardFunction(jnp.dot, [0] * 8, [1] * 8, arms=np.eye(8), **draw)
-    results = run(UCB(), env, 1500, 16, grid={"agent.exploration": [0.0, UCB().exploration]})
+    results = run(UCB(), env, 4000, 16, grid={"agent.exploration": [0.0, UCB().exploration]})
     greedy, default = results.summary().regret
     assert default < 0.5 * greedy
 

@@ -36,10 +36,16 @@ def test_theory_matches_the_listings_round_by_round(x64, cls, hidden):
         assert t or abs(f).max() < 1e-12
         doubt = np.array([net.log_det() for net in nets]) + 2 * np.log(m / delta)
         if cls is UCB:
-            found, expected = scores(state, shown), f + (v * doubt**0.5 + kappa**0.5 * norm) * width
+            found, expected = (
+                scores(state, jb.Observation(t, shown)),
+                f + (v * doubt**0.5 + kappa**0.5 * norm) * width,
+            )
         else:
             rho, z = norm + v * (doubt + 2) ** 0.5, np.asarray(jax.random.normal(KEY, (m, k))).T
-            found, expected = scores(state, KEY, shown)[0], f + rho * kappa**0.5 * width * z
+            found, expected = (
+                scores(state, KEY, jb.Observation(t, shown))[0],
+                f + rho * kappa**0.5 * width * z,
+            )
         np.testing.assert_allclose(found, expected, atol=1e-8)
 
         xs.append(context(arms[t % k], 2))

@@ -53,7 +53,8 @@ class MONeural(NeuralAgent, kw_only=True):
     Each network f has a gradient g, and a matrix U that sums g g^T over the arms played.
 
     Attributes:
-        exploration: gamma for UCB, rho for TS. If `adaptive`, the running error multiplies it.
+        exploration: gamma for UCB, rho for TS. If `adaptive`, it follows the running error, and
+            grows slowly with the round.
         ridge: kappa, so that U starts at kappa I.
         design: What is kept of U: its "diagonal", its block for the "last_layer", or the "full".
             With "random_features", a fixed random layer's outputs stand in for g.
@@ -178,9 +179,10 @@ class MONeural(NeuralAgent, kw_only=True):
     def _schedule(self, theorem: Theorem) -> Callable[..., Array]:
         """Return the theorem's schedule for this way of exploring."""
 
-    def _exploration(self, state: NeuralState) -> Any:
+    def _exploration(self, state: NeuralState, round: Index) -> Any:
         if self.theorem is None:
-            return self.exploration
+            # It grows more slowly than widths shrink, so only a neglected arm's bonus rises.
+            return self.exploration * ((1 + round / 100) ** 0.4 if self.adaptive else 1)
         schedule = self._schedule(self.theorem)
         return self.exploration * schedule(self._information(state), self.ridge, state.spec)
 
@@ -253,15 +255,15 @@ class MONeuralUCB(MONeural, kw_only=True):
 
     _trains_before_design: ClassVar = False
 
-    exploration: float = field(default=0.25, check=number(at_least=0))
+    exploration: float = field(default=0.2, check=number(at_least=0))
 
-    def scores(self, state: NeuralState, context: Context) -> Float[Array, "k m"]:
+    def scores(self, state: NeuralState, obs: Observation) -> Float[Array, "k m"]:
         """Return each arm's upper bound on each objective."""
-        means, widths = self.estimate(state, context)
-        return means + self._exploration(state) * widths
+        means, widths = self.estimate(state, obs.context)
+        return means + self._exploration(state, obs.round) * widths
 
     def values(self, state: NeuralState, key: PRNGKeyArray, obs: Observation) -> Array:
-        return state.spec.rank(self.scores(state, obs.context), obs)
+        return state.spec.rank(self.scores(state, obs), obs)
 
     def _schedule(self, theorem: Theorem) -> Callable[..., Array]:
         return theorem.gamma
@@ -278,20 +280,20 @@ class MONeuralTS(MONeural, kw_only=True):
 
     _trains_before_design: ClassVar = True
 
-    exploration: float = field(default=0.15, check=number(at_least=0))
+    exploration: float = field(default=0.1, check=number(at_least=0))
     samples: int = static_field(default=1, check=integer())
 
     def scores(
-        self, state: NeuralState, key: PRNGKeyArray, context: Context
+        self, state: NeuralState, key: PRNGKeyArray, obs: Observation
     ) -> Float[Array, "samples k m"]:
         """Draw each arm's rewards."""
-        means, widths = self.estimate(state, context)
+        means, widths = self.estimate(state, obs.context)
         noise = sampling.normal(key, (self.samples, *means.T.shape)).mT
         prior = 1 if self.adaptive else jnp.sqrt(self.ridge)  # the running error takes its place
-        return means + self._exploration(state) * prior * widths * noise
+        return means + self._exploration(state, obs.round) * prior * widths * noise
 
     def values(self, state: NeuralState, key: PRNGKeyArray, obs: Observation) -> Array:
-        draws = self.scores(state, key, obs.context)
+        draws = self.scores(state, key, obs)
         return jax.vmap(lambda rewards: state.spec.rank(rewards, obs))(draws).max(0)
 
     def _schedule(self, theorem: Theorem) -> Callable[..., Array]:
