@@ -62,7 +62,7 @@ class Agent(Settings, abc.ABC):
         """Return named views of the state, for `record="diagnostics"`."""
         return {}
 
-    def accepts(self, outcome: Array) -> Bool[Array, ""] | bool:
+    def accepts(self, outcome: Any) -> Bool[Array, ""] | bool:
         """Say whether an outcome is in the range that the agent assumes, also for NumPy arrays."""
         return True
 
@@ -106,7 +106,7 @@ class Wrapper(Agent):
     def diagnostics(self, state: Any) -> dict[str, Array]:
         return self.inner.diagnostics(state.inner)
 
-    def accepts(self, outcome: Array) -> Bool[Array, ""] | bool:
+    def accepts(self, outcome: Any) -> Bool[Array, ""] | bool:
         return self.inner.accepts(outcome)
 
     def is_healthy(self, state: Any) -> Bool[Array, ""] | bool:

@@ -1,5 +1,7 @@
 """Checks of what a live run is told. They come before any change to its state."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -8,22 +10,39 @@ from jaxbandits.core import Agent, ArmsSpec, Cause, Context, Spec
 from jaxbandits.core.arguments import check_length, finite_array, weight_vector
 
 
-def check_magnitude(name: str, values: Any, dtype: np.dtype) -> None:
-    """Refuse numbers whose squares, summed over a long run, would overflow."""
-    if values is not None and (largest := abs(values).max()) > np.finfo(dtype).max ** 0.4:
+@functools.cache
+def _limit(dtype: np.dtype) -> float:
+    """Return a size past which squares, summed over a long run, could overflow."""
+    return float(np.finfo(dtype).max) ** 0.4
+
+
+def _cast(name: str, values: Any, dtype: np.dtype) -> Any:
+    if values is not None and (largest := abs(values).max()) > _limit(dtype):
         raise ValueError(f"{name} reaches {largest:.3g}, too large for {dtype}; use larger units")
+    return None if values is None else values.astype(dtype)
 
 
-def read_context(spec: Spec, dtype: np.dtype, shared: Any, arms: Any, **options: Any) -> Context:
-    """Return the features of one round, or of a stack of `rounds=`."""
+def _is_plain(value: Any, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+    """Say, faster than the full checks could, that they would pass floats of this shape."""
+    if 0 in shape:
+        return value is None
+    is_floats = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return is_floats and value.shape == shape and abs(value).max() <= _limit(dtype)
+
+
+def read_context(
+    spec: Spec, dtype: np.dtype, shared: Any, arms: Any, rounds: int | None = None
+) -> Context:
+    """Return the features of one round, or of a stack of them."""
     if not isinstance(spec, ArmsSpec):
         if shared is not None or arms is not None:
             raise ValueError("a convex problem has no features; drop shared= and arms=")
         return Context()
-    context = spec.read_context(shared, arms, **options)
-    check_magnitude("shared", context.shared, dtype)
-    check_magnitude("arms", context.arms, dtype)
-    return Context(*(None if part is None else part.astype(dtype) for part in context))
+    shapes = (spec.shared_dim,), (spec.num_arms, spec.arm_dim)
+    if not rounds and _is_plain(shared, shapes[0], dtype) and _is_plain(arms, shapes[1], dtype):
+        return Context(*[None if x is None else x.astype(dtype) for x in (shared, arms)])
+    context = spec.read_context(shared, arms, rounds=rounds)
+    return Context(_cast("shared", context.shared, dtype), _cast("arms", context.arms, dtype))
 
 
 def read_mask(spec: Spec, available: Any) -> Any:
@@ -55,16 +74,18 @@ def read_outcomes(
 ) -> np.ndarray:
     """Return the rewards or the loss of one round, or of a stack of them."""
     one = (spec.num_objectives,) if isinstance(spec, ArmsSpec) else ()
-    if (shape := np.shape(values)) != rounds + one and (shape, one) != (rounds, (1,)):
+    if isinstance(values, float) and math.prod(rounds + one) == 1 and abs(values) <= _limit(dtype):
+        outcomes = np.array([values], dtype)
+    elif (shape := np.shape(values)) == rounds + one or (shape, one) == (rounds, (1,)):
+        outcomes = _cast(name, finite_array(("entries",))(name, np.ravel(values)), dtype)
+    else:
         raise ValueError(f"{name} has shape {shape}; pass shape {rounds + one}")
-    outcomes = finite_array(("entries",))(name, np.ravel(values))
-    check_magnitude(name, outcomes, dtype)
     if not agent.accepts(outcomes):
         raise ValueError(
             f"{name}={values!r:.80} has {Cause.OUTCOME_OUT_OF_RANGE.text}; rescale it, or start "
             "an agent with a wider one"
         )
-    return outcomes.astype(dtype).reshape(rounds + one)
+    return outcomes.reshape(rounds + one)
 
 
 def read_arms(spec: ArmsSpec, actions: Any) -> np.ndarray:

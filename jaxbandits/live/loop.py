@@ -93,12 +93,12 @@ class Live:
         self._seed = integer(at_least=0, at_most=2**32 - 1)("seed", seed)
         self._preference, self._dtype = preference, jax.dtypes.canonicalize_dtype(float)
         player = steps.Player(agent, self.spec, preference, np.uint32(self._seed))
-        player = jax.tree.map(lambda leaf: jnp.array(np.asarray(leaf)), player)
+        player = jax.tree.map(np.array, player)
         is_own = has_user_code(player)
         self._player = (
             player.replace(code=hash_program(steps.one_round, player)) if is_own else player
         )
-        self._state = steps.start(self._player)
+        self._run = steps.start(self._player)
         self._asked = self._told = 0
         self._waiting: dict[int, _Waiting] = {}
 
@@ -155,7 +155,7 @@ class Live:
     @property
     def state(self) -> Any:
         """A copy of the agent's state."""
-        return jax.tree.map(jnp.copy, self._state)
+        return steps.state_of(self._run)
 
     @property
     def pending(self) -> list[Ask]:
@@ -180,12 +180,11 @@ class Live:
         if weights is not None:
             weights = inputs.read_weights(self.spec, self._dtype, weights)
         number = self._asked
-        self._state, action, weights, is_well = steps.select(
-            self._player, self._state, np.int32(number), context, weights
-        )
-        if not np.asarray(is_well):
+        self._run, memo, vector = steps.select(self._run, np.int32(number), context, weights)
+        if not (vector := np.asarray(vector))[0]:
             raise FloatingPointError(f"{self._fault}; load the last save, and check its settings")
-        self._asked, self._waiting[number] = number + 1, _Waiting(context, action, weights)
+        self._waiting[number] = self._waiting_for(context, memo, vector)
+        self._asked += 1
         return self._waiting[number].ask(number)
 
     def tell(self, ask: Ask | int, outcome: ArrayLike) -> None:
@@ -194,7 +193,7 @@ class Live:
         outcome = inputs.read_outcomes("outcome", outcome, self.agent, self.spec, self._dtype)
         context, action, _ = self._waiting[number]
         feedback: Any = (np.int32(self._told), context, action, outcome)
-        self._state = steps.update(self._player, self._state, Feedback(*feedback))
+        self._run = steps.update(self._run, Feedback(*feedback))
         self._told += 1
         del self._waiting[number]
 
@@ -213,8 +212,8 @@ class Live:
         arms: ArrayLike | None = None,
     ) -> None:
         """Learn from logged rounds, in order. Each argument has a row for each round."""
-        _, chosen, *_ = self._shapes_of_select()
-        if not isinstance(self.spec, ArmsSpec) or chosen.memo is not None:
+        _, memo, _ = self._shapes_of_select()
+        if not isinstance(self.spec, ArmsSpec) or memo is not None:
             raise ValueError(f"{type(self.agent).__name__} learns only from its own actions")
         check_learns_late(self.agent, "it cannot learn from logs")
         count = len(played := inputs.read_arms(self.spec, actions))
@@ -225,7 +224,7 @@ class Live:
             Action(jnp.asarray(played)),
             inputs.read_outcomes("rewards", rewards, self.agent, self.spec, self._dtype, (count,)),
         )
-        self._state = steps.replay(self._player, self._state, Feedback(*logged))
+        self._run = steps.replay(self._run, Feedback(*logged))
         self._asked, self._told = self._asked + count, self._told + count
 
     def predict(
@@ -245,7 +244,7 @@ class Live:
     ) -> Any:
         """Return the best arm so far for these weights, or the centre of a convex search."""
         if isinstance(self.spec, ConvexSpec):
-            if (mean := self.agent.diagnostics(self._state).get("mean")) is None:
+            if (mean := self.agent.diagnostics(self.state).get("mean")) is None:
                 raise TypeError(f"{type(self.agent).__name__} has no 'mean' among its diagnostics")
             return np.array(mean, float)
         if weights is None and isinstance(self._preference, Fixed):
@@ -262,9 +261,9 @@ class Live:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, pending asks included. It replaces an older one only once it is whole."""
-        check_storable("the agent's state", self._state)
-        round, context, *_ = self.spec.blank_observation()
-        if not steps.select(self._player, self.state, round + self._asked, context, None)[-1]:
+        check_storable("the agent's state", state := self.state)
+        context, copy = self.spec.blank_observation().context, jax.tree.map(jnp.copy, self._run)
+        if not steps.select(copy, np.int32(self._asked), context, None)[-1][0]:
             raise FloatingPointError(f"{self._fault}, so {path} was left as it was")
         header = {
             "description": self._description(),
@@ -276,7 +275,7 @@ class Live:
             "pending": [[n, w.context.available is not None] for n, w in self._waiting.items()],
         }
         pending = {f"pending.{number}": waiting for number, waiting in self._waiting.items()}
-        saved.write(Path(path).expanduser(), header, {"state": self._state} | pending)
+        saved.write(Path(path).expanduser(), header, {"state": state} | pending)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], agent: Agent, **own: Any) -> Self:
@@ -291,14 +290,14 @@ class Live:
             raise TypeError(f"{next(iter(unused))}= cannot change what was saved; drop it")
         live, names = cls(agent, spec, header["seed"], preference), (str(path), "this call")
         check_same_run(header["description"], live._description(), names, "pass what was saved")
-        state, action, weights, _ = live._shapes_of_select()
-        live._state = jax.tree.map(jnp.array, saved.fill(state, "state", arrays))
+        _, memo, vector = live._shapes_of_select()
+        live._run = steps.start(live._player, saved.fill(live.state, "state", arrays))
         live._asked, live._told = header["asked"], header["told"]
         for number, is_masked in header["pending"]:
             context = spec.blank_observation().context
             if is_masked:
                 context = context._replace(available=np.ones(spec.num_arms, bool))
-            shapes = _Waiting(context, action, weights)
+            shapes = live._waiting_for(context, memo, np.zeros(vector.shape))
             live._waiting[number] = saved.fill(shapes, f"pending.{number}", arrays)
         return live
 
@@ -318,16 +317,22 @@ class Live:
         return {"configuration": describe(parts), "code": code, "software": software()}
 
     def _predictor(self) -> tuple[Predictor, Any]:
-        agent, state = self.agent, self._state
+        agent, state = self.agent, self.state
         while isinstance(agent, Wrapper):
             agent, state = agent.inner, state.inner
         if not isinstance(agent, Predictor):
             raise TypeError(f"{type(agent).__name__} does not estimate the arms' rewards")
         return agent, state
 
+    def _waiting_for(self, context: Context, memo: Any, vector: Any) -> _Waiting:
+        """Read what `steps.select` returned."""
+        if isinstance(self.spec, ArmsSpec):
+            return _Waiting(context, Action(vector[1].astype(np.int32), memo), vector[2:])
+        return _Waiting(context, Action(vector[1:], memo), None)
+
     def _shapes_of_select(self) -> Any:
         round, context, *_ = self.spec.blank_observation()
-        return steps.select.eval_shape(self._player, self._state, round, context, None)
+        return steps.select.eval_shape(self._run, round, context, None)
 
     def _check_room(self, rounds: int) -> None:
         if self._asked + rounds > self.spec.horizon:
@@ -342,9 +347,8 @@ class Live:
                 f"ask={ask!r:.80} is not pending, so it was never asked or is already told; pass "
                 "what ask() returned, or one of live.pending"
             )
-        if isinstance(ask, Ask) and not np.array_equal(
-            ask.action, self._waiting[number].action.value
-        ):
+        value = self._waiting[number].action.value
+        if isinstance(ask, Ask) and np.asarray(ask.action).tolist() != value.tolist():
             raise ValueError(
                 f"ask {number} of this run had another action than {ask.action}, so that ask came "
                 "from another run, or from after this one was saved; drop it"

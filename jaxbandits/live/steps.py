@@ -1,7 +1,6 @@
 """The compiled halves of a live round. They draw from the streams of a simulated trial."""
 
 import functools
-import inspect
 from typing import Any
 
 import jax
@@ -10,7 +9,6 @@ from jax.random import fold_in
 from jaxtyping import Array
 
 from jaxbandits.core import (
-    Action,
     Agent,
     ArmsSpec,
     Context,
@@ -24,6 +22,9 @@ from jaxbandits.core.health import is_valid_action
 from jaxbandits.engine.checks import check_action, check_state
 from jaxbandits.engine.streams import Streams
 from jaxbandits.engine.trial import first_state
+from jaxbandits.live.packing import Packed
+from jaxbandits.numerics.prng import unrolled
+from jaxbandits.numerics.types import Index
 from jaxbandits.preferences import Preference
 
 
@@ -43,49 +44,71 @@ class Player(Settings):
     @property
     def streams(self) -> Streams:
         """Those of seed 0 in a run with this root seed."""
-        return Streams.of(fold_in(jax.random.key(self.seed, impl="threefry2x32"), 0))
+        return Streams.of(fold_in(unrolled(jax.random.key(self.seed, impl="threefry2x32")), 0))
 
 
-@jax.jit
-def start(player: Player) -> Any:
-    """Return the agent's first state."""
-    return first_state(player.agent, player.streams, player.spec)
-
-
-@functools.partial(jax.jit, donate_argnums=1)
-def select(
-    player: Player, state: Any, round: Array, context: Context, weights: Array | None
-) -> tuple[Any, Action, Array | None, Array]:
-    """Return the state, the action, the weights that it suits, and whether all is well."""
+def _select(player: Player, state: Any, round: Index, context: Context, weights: Any) -> Any:
     agent, spec, streams = player.agent, player.spec, player.streams
     if isinstance(spec, ArmsSpec) and weights is None:
         key = fold_in(streams.scene, round)
         weights = player.preference.draw(key, spec.num_objectives, spec.scalarization)
-    obs = Observation(round, context, weights)
-    state, action = agent.select(state, streams.select_key(round), obs)
+    state, action = agent.select(
+        state, streams.select_key(round), Observation(round, context, weights)
+    )
     check_action(agent, action, spec)
     is_valid = is_valid_action(action.value, spec, context, agent.checks_domain)
     return state, action, weights, jnp.asarray(is_valid & agent.is_healthy(state))
 
 
-@functools.partial(jax.jit, donate_argnums=1)
-def update(player: Player, state: Any, feedback: Feedback) -> Any:
-    """Return the state after one feedback."""
+def _update(player: Player, state: Any, feedback: Feedback) -> Any:
     updated = player.agent.update(state, player.streams.update_key(feedback.serial), feedback)
     check_state(player.agent, state, updated)
     return updated
 
 
 @jax.jit
-def replay(player: Player, state: Any, logged: Feedback) -> Any:
-    """Return the state after a stack of feedback."""
-    return jax.lax.scan(lambda state, one: (update(player, state, one), None), state, logged)[0]
+def start(player: Player, state: Any = None) -> Packed:
+    """Return a run: the player, with this state or else the agent's first."""
+    fresh = first_state(player.agent, player.streams, player.spec)
+    return Packed.of((player, fresh if state is None else state))
+
+
+@jax.jit
+def state_of(run: Packed) -> Any:
+    """Return a copy of a run's state."""
+    return jax.tree.map(jnp.copy, run.unpack()[1])
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def select(run: Packed, round: Array, context: Context, weights: Any) -> tuple[Packed, Any, Array]:
+    """Return the run, the action's memo, and one vector of all that the host must read.
+
+    That is 1 if all is well, then the action, then any weights that it was chosen for.
+    """
+    player, state = run.unpack()
+    state, action, weights, is_well = _select(player, state, round, context, weights)
+    parts = [is_well, action.value] + ([] if weights is None else [weights])
+    return Packed.of((player, state)), action.memo, jnp.hstack(parts, dtype=float)
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def update(run: Packed, feedback: Feedback) -> Packed:
+    """Return the run after one feedback."""
+    player, state = run.unpack()
+    return Packed.of((player, _update(player, state, feedback)))
+
+
+@jax.jit
+def replay(run: Packed, logged: Feedback) -> Packed:
+    """Return the run after a stack of feedback."""
+    player, state = run.unpack()
+    state, _ = jax.lax.scan(lambda state, one: (_update(player, state, one), None), state, logged)
+    return Packed.of((player, state))
 
 
 def one_round(player: Player) -> Any:
-    """Play a blank round, past every cache, so that its trace covers all of the player's code."""
+    """Play a blank round, so that its trace covers all of the player's code."""
     state = first_state(player.agent, player.streams, spec := player.spec)
     round, context, *_ = spec.blank_observation()
-    state, action, *_ = inspect.unwrap(select)(player, state, round, context, None)
-    feedback = Feedback(round, context, action, spec.blank_outcome())
-    return inspect.unwrap(update)(player, state, feedback), action
+    state, action, *_ = _select(player, state, round, context, None)
+    return _update(player, state, Feedback(round, context, action, spec.blank_outcome())), action

@@ -98,7 +98,7 @@ def test_the_default_matches_its_documented_formulas(x64, cls):
         f = np.array([[net.predict(arm)[0] for net in nets] for arm in features(arms)])
         g = np.maximum(features(arms) @ kernel + bias, 0)
         sigma = np.sqrt(np.outer(np.diag(g @ np.linalg.solve(U, g.T)), errors))
-        bounds = f + agent.exploration * (1 + t / 100) ** 0.4 * sigma * normal
+        bounds = f + agent.exploration * (1 + t / 100) ** 0.25 * sigma * normal
         np.testing.assert_allclose(
             scores, np.mean(rewards, 0) + np.std(rewards, 0) * bounds if t else 0, atol=1e-5
         )

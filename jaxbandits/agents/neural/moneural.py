@@ -182,7 +182,7 @@ class MONeural(NeuralAgent, kw_only=True):
     def _exploration(self, state: NeuralState, round: Index) -> Any:
         if self.theorem is None:
             # It grows more slowly than widths shrink, so only a neglected arm's bonus rises.
-            return self.exploration * ((1 + round / 100) ** 0.4 if self.adaptive else 1)
+            return self.exploration * ((1 + round / 100) ** 0.25 if self.adaptive else 1)
         schedule = self._schedule(self.theorem)
         return self.exploration * schedule(self._information(state), self.ridge, state.spec)
 
