@@ -92,7 +92,9 @@ class Live:
         agent.check(self.spec)
         self._seed = integer(at_least=0, at_most=2**32 - 1)("seed", seed)
         self._preference, self._dtype = preference, jax.dtypes.canonicalize_dtype(float)
-        player = steps.Player(agent, self.spec, preference, np.uint32(self._seed))
+        player = steps.Player(
+            agent, self.spec, preference, steps.stream_keys(np.uint32(self._seed))
+        )
         player = jax.tree.map(np.array, player)
         is_own = has_user_code(player)
         self._player = (

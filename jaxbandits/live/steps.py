@@ -32,19 +32,27 @@ class Player(Settings):
     """All that stays fixed through a live run.
 
     Attributes:
+        keys: The data of the streams' keys.
         code: A fingerprint of the user's code, so that an edit compiles again.
     """
 
     agent: Agent
     spec: Spec
     preference: Preference
-    seed: Any
+    keys: Any
     code: str = static_field(default="")
 
     @property
     def streams(self) -> Streams:
-        """Those of seed 0 in a run with this root seed."""
-        return Streams.of(fold_in(unrolled(jax.random.key(self.seed, impl="threefry2x32")), 0))
+        """The streams of random numbers."""
+        return Streams(*unrolled(jax.random.wrap_key_data(self.keys, impl="threefry2x32")))
+
+
+@jax.jit
+def stream_keys(seed: Array) -> Array:
+    """Return the data of the streams of seed 0, in a run with this root seed."""
+    trial_key = fold_in(jax.random.key(seed, impl="threefry2x32"), 0)
+    return jax.random.key_data(jnp.stack(Streams.of(trial_key)))
 
 
 def _select(player: Player, state: Any, round: Index, context: Context, weights: Any) -> Any:
@@ -85,10 +93,11 @@ def select(run: Packed, round: Array, context: Context, weights: Any) -> tuple[P
 
     That is 1 if all is well, then the action, then any weights that it was chosen for.
     """
-    player, state = run.unpack()
-    state, action, weights, is_well = _select(player, state, round, context, weights)
+    player, before = run.unpack()
+    state, action, weights, is_well = _select(player, before, round, context, weights)
+    run = run if state is before else Packed.of((player, state))
     parts = [is_well, action.value] + ([] if weights is None else [weights])
-    return Packed.of((player, state)), action.memo, jnp.hstack(parts, dtype=float)
+    return run, action.memo, jnp.hstack(parts, dtype=float)
 
 
 @functools.partial(jax.jit, donate_argnums=0)

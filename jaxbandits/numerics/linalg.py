@@ -104,21 +104,24 @@ def least_pivot(factor: Matrix, matrix: Matrix, ridge: Scalar) -> Scalar:
 @lapack
 def cholesky(matrix: Matrix) -> Matrix:
     """Return the upper triangular F with F^T F = M. It holds NaN unless M is positive definite."""
-    return lax.linalg.cholesky(matrix, symmetrize_input=False).T
+    # LAPACK reads columns, so here and below it is given transposes, which then cost no copy.
+    return lax.linalg.cholesky(matrix.T, symmetrize_input=False).T
 
 
 @with_wide_kernel(functools.partial(_wide_substitute, transpose=False))
 @lapack
 def solve_upper(factor: Matrix, vector: Vector) -> Vector:
     """Return F^-1 v for an upper triangular F."""
-    return lax.linalg.triangular_solve(factor, vector, left_side=True)
+    return lax.linalg.triangular_solve(
+        factor.T, vector, left_side=True, lower=True, transpose_a=True
+    )
 
 
 @with_wide_kernel(functools.partial(_wide_substitute, transpose=True))
 @lapack
 def solve_lower(factor: Matrix, vector: Vector) -> Vector:
     """Return F^-T v for an upper triangular F."""
-    return lax.linalg.triangular_solve(factor, vector, left_side=True, transpose_a=True)
+    return lax.linalg.triangular_solve(factor.T, vector, left_side=True, lower=True)
 
 
 def cholesky_solve(factor: Matrix, vector: Vector) -> Vector:
