@@ -12,10 +12,6 @@ from jaxbandits.experiments.report import HELD_OUT
 NEURAL = {
     "`MONeuralUCB()`": jb.agents.MONeuralUCB(),
     "`MONeuralTS()`": jb.agents.MONeuralTS(),
-    "`MONeuralUCB.paper()`": jb.agents.MONeuralUCB.paper(),
-    "`MONeuralTS.paper()`": jb.agents.MONeuralTS.paper(),
-    "`LinUCB()`": jb.agents.LinUCB(),
-    "`Uniform()`": jb.agents.Uniform(),
 }
 CONVEX = {"`RONM()`": jb.agents.RONM(), "`RONM.paper()`": jb.agents.RONM.paper()}
 
@@ -48,8 +44,9 @@ def main(fashion_mnist: Path | None = None) -> None:
     rows = [line(n, jb.run(NEURAL, env, 3000, 64, root_seed=HELD_OUT)) for n, env in tasks.items()]
     if fashion_mnist is not None:
         env = jb.envs.TwoItemImages(*jb.datasets.load_idx_images(fashion_mnist))
-        cheap = {name: agent for name, agent in NEURAL.items() if "paper" not in name}
-        rows.append(line("two-item Fashion-MNIST", jb.run(cheap, env, 3000, 8, root_seed=HELD_OUT)))
+        rows.append(
+            line("two-item Fashion-MNIST", jb.run(NEURAL, env, 3000, 8, root_seed=HELD_OUT))
+        )
     print_table(rows)
 
 

@@ -1,7 +1,7 @@
 """Time every agent and environment on one core, at sizes that nothing was tuned to.
 
 Costs are microseconds for one round of one seed, with the seconds to compile in brackets. Run it
-as `python -m benchmarks.sizes [agents] [envs] [shapes]`; all three take about 15 minutes.
+as `python -m benchmarks.sizes [agents] [envs] [shapes] [training]`; all take about 20 minutes.
 """
 
 from benchmarks.timing import Timing, ours, plain  # isort: skip
@@ -136,10 +136,25 @@ def shape_rows() -> Iterator[Row]:
         yield {"Varied": title, "Costs": "; ".join(costs)}
 
 
-TABLES = {"agents": agent_rows, "envs": env_rows, "shapes": shape_rows}
+def training_rows() -> Iterator[Row]:
+    """Time neural agents on the cosine task with checkpoints, training in every round or less."""
+    cases = [("()", A.MONeuralUCB(), 3000, 32), (".paper()", A.MONeuralUCB.paper(), 3000, 1)]
+    for name, agent, horizon, seeds in cases:
+        row: Row = {"Agent": f"`MONeuralUCB{name}`"}
+        for every in (1, 10):
+            timing = ours(
+                agent.replace(train_every=every), E.CosineRewards(), horizon, seeds, saves=True
+            )
+            row[f"train_every={every}"] = f"{cell(timing, horizon)}, regret {timing.regret:.0f}"
+        yield row
 
 
-def main(tables: tuple[Literal["agents", "envs", "shapes"], ...] = tuple(TABLES), /) -> None:
+TABLES = {"agents": agent_rows, "envs": env_rows, "shapes": shape_rows, "training": training_rows}
+
+
+def main(
+    tables: tuple[Literal["agents", "envs", "shapes", "training"], ...] = tuple(TABLES), /
+) -> None:
     """Print the tables."""
     for name in tables:
         rows = []

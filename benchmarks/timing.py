@@ -1,7 +1,9 @@
 """Timing on one core. Import it before NumPy and JAX, which size their thread pools at once."""
 
+import contextlib
 import os
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +13,6 @@ os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 os.environ["JAX_PLATFORMS"] = "cpu"
 
-import functools
 
 import jax
 import numpy as np
@@ -40,9 +41,15 @@ def measure(work: Callable[[int], Any], compile_seconds: float | None = None) ->
     return Timing(statistics.median(seconds), float(np.mean(regrets)), compile_seconds)
 
 
-def ours(agent: jb.Agent, env: jb.Environment, horizon: int, seeds: int) -> Timing:
-    """Time `jb.run`."""
-    run = functools.partial(jb.run, agent, env, seeds=seeds, progress=False)
+def ours(
+    agent: jb.Agent, env: jb.Environment, horizon: int, seeds: int, saves: bool = False
+) -> Timing:
+    """Time `jb.run`, with a checkpoint if it `saves`."""
+
+    def run(**options: Any) -> jb.Results:
+        with tempfile.TemporaryDirectory() if saves else contextlib.nullcontext() as folder:
+            return jb.run(agent, env, seeds=seeds, checkpoint=folder, progress=False, **options)
+
     began = time.perf_counter()
     run(horizon=1)  # the horizon is traced, so this compiles everything
     compile_seconds = time.perf_counter() - began

@@ -33,6 +33,15 @@ def test_each_reproduction_runs_in_quick_mode(tmp_path, monkeypatch, name):
     assert image.imread(tmp_path / "out" / "figure.png").std() > 0
 
 
+def test_version_help_and_the_list_of_experiments(capsys):
+    main(["--version"])
+    main(["reproduce"])
+    with pytest.raises(SystemExit, match="0"):
+        main(["--help"])
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in (jb.__version__, "Examples", *EXPERIMENTS))
+
+
 def test_the_estimators_are_unbiased():
     assert all(finding.holds for finding in EXPERIMENTS["ronm-estimators"](quick=True).findings)
 

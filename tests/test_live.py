@@ -164,6 +164,13 @@ def test_a_wrapped_agent_recommends_for_a_fixed_preference():
     assert (live.recommend(), live.recommend(weights=[1, 0])) == (1, 0)
 
 
+def test_a_cancelled_ask_teaches_nothing():
+    live = arms(A.KLUCB())
+    before, ask = live.state, live.ask([0, 0])
+    live.cancel(ask)
+    same((live.state, live.pending), (before, []))
+
+
 def test_agents_say_what_they_cannot_do():
     live = box(A.RONM())
     live.ask()

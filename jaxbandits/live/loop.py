@@ -92,14 +92,10 @@ class Live:
         agent.check(self.spec)
         self._seed = integer(at_least=0, at_most=2**32 - 1)("seed", seed)
         self._preference, self._dtype = preference, jax.dtypes.canonicalize_dtype(float)
-        player = steps.Player(
-            agent, self.spec, preference, steps.stream_keys(np.uint32(self._seed))
-        )
-        player = jax.tree.map(np.array, player)
-        is_own = has_user_code(player)
-        self._player = (
-            player.replace(code=hash_program(steps.one_round, player)) if is_own else player
-        )
+        keys = steps.stream_keys(np.uint32(self._seed))
+        self._player = jax.tree.map(np.array, steps.Player(agent, self.spec, preference, keys))
+        if has_user_code(self._player):
+            self._player = self._player.replace(code=hash_program(steps.one_round, self._player))
         self._run = steps.start(self._player)
         self._asked = self._told = 0
         self._waiting: dict[int, _Waiting] = {}
@@ -254,11 +250,8 @@ class Live:
         if weights is None and self.spec.num_objectives > 1:
             raise ValueError("the best arm depends on the preference; pass weights=")
         agent, state = self._predictor()
-        given: Any = {
-            "shared": shared,
-            "arms": arms,
-            "weights": [1] if weights is None else weights,
-        }
+        weights = np.ones(1) if weights is None else weights
+        given: Any = {"shared": shared, "arms": arms, "weights": weights}
         return int(agent.recommend(state, **given))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -308,13 +301,9 @@ class Live:
         return f"{type(self.agent).__name__} has diverged, or chooses an invalid action"
 
     def _description(self) -> Description:
-        spec: Any = self.spec
+        own = "scalarization" if isinstance(self.spec, ArmsSpec) else "domain"
         parts = {"agent": self.agent, "preference": self._preference, "dtype": str(self._dtype)}
-        parts |= (
-            {"scalarization": spec.scalarization}
-            if spec.kind == "arms"
-            else {"domain": spec.domain}
-        )
+        parts[own] = getattr(self.spec, own)
         code = {"the agent or the problem": self._player.code}
         return {"configuration": describe(parts), "code": code, "software": software()}
 

@@ -3,11 +3,12 @@
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxbandits.numerics.batching import compute_once
+from jaxbandits.numerics.batching import batch_last, compute_once
 
 _NEWTON_STEPS = 4
 
 
+@batch_last
 def bernoulli_upper_bound(p: Array, budget: Array) -> Array:
     """Return the largest q with kl(p, q) <= budget.
 
@@ -20,7 +21,7 @@ def bernoulli_upper_bound(p: Array, budget: Array) -> Array:
     # Start from the tightest of kl >= (q - p)^2 / 2 min(q, 1 - p) and kl >= (1 - p) z + p log p.
     reach = (budget + jnp.sqrt(budget * (budget + 2 * mean))) / rest
     reach = jnp.minimum(jnp.minimum(reach, jnp.sqrt(2 * budget / rest)), 1)
-    z = jnp.minimum(-jnp.log1p(-reach), (budget - mean * jnp.log(floor)) / rest)
+    z = compute_once(jnp.minimum(-jnp.log1p(-reach), (budget - mean * jnp.log(floor)) / rest))
     for _ in range(_NEWTON_STEPS):
         rise = -rest * jnp.expm1(-z)
         excess = rest * z - mean * jnp.log1p(rise / floor) - budget
