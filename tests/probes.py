@@ -27,8 +27,8 @@ class Stay(jb.Agent):
     def select(self, state, key, obs):
         return state, jb.Action(jnp.int32(self.arm))
 
-    def update(self, state, key, feedback):
-        return state + feedback.outcome[0]
+    def update(self, state, key, answer):  # users name arguments as they like
+        return state + answer.outcome[0]
 
 
 class Ladder(jb.envs.ArmsEnvironment):

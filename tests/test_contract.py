@@ -71,6 +71,10 @@ def test_every_kind_of_context_keeps_the_state_in_shape(agent, shared, own):
     testing.keeps_its_precision(agent, Features(shared, own))
 
 
+def test_step_passes_arguments_by_position():
+    testing.agrees_with_a_scan_of_step(Stay(), Ladder())
+
+
 class FirstOfTies(Stay):
     def select(self, state, key, obs):
         return state, jb.Action(jnp.argmax(obs.context.available))

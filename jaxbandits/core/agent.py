@@ -43,8 +43,12 @@ class Agent(Settings, abc.ABC):
         """The transition: learn from `obs.feedback`, if there is any, and then choose."""
         update_key, select_key = halves(key)
         if (feedback := obs.feedback) is not None:
-            learn = functools.partial(self.update, key=update_key, feedback=feedback)
-            state = jax.lax.cond(obs.has_feedback, learn, lambda same: same, state)
+            state = jax.lax.cond(
+                obs.has_feedback,
+                lambda old: self.update(old, update_key, feedback),
+                lambda old: old,
+                state,
+            )
         return self.select(state, select_key, obs)
 
     def check(self, spec: Any) -> None:

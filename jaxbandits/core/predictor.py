@@ -60,13 +60,15 @@ class Predictor(Agent):
     def recommend(
         self,
         state: Any,
-        weights: ArrayLike,
+        weights: ArrayLike | None = None,
         *,
         shared: ArrayLike | None = None,
         arms: ArrayLike | None = None,
     ) -> Int[Array, ""]:
         """Return the arm whose predicted rewards suit any weights best, with no exploration."""
-        weights = weight_vector("weights", weights)
+        if weights is None and state.spec.num_objectives > 1:
+            raise ValueError("the best arm depends on the preference; pass weights=")
+        weights = weight_vector("weights", [1] if weights is None else weights)
         check_length("weights", weights, state.spec.num_objectives)
         mean, width = self.predict(state, shared=shared, arms=arms)
         values = state.spec.scalarization.rank(mean, jnp.asarray(weights))

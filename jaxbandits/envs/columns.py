@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_CATEGORIES = 1000
-AS_CATEGORIES = "or, if they are all distinct values, convert it with .astype('category')"
+AS_CATEGORIES = "or, if these really are its categories, convert it with .astype('category')"
 
 
 def as_text(column: "pd.Series") -> "pd.Series":
@@ -48,7 +48,10 @@ def _check_text(name: str, text: "pd.Series", words: "pd.Series") -> None:
             f"{name} is mostly numbers, but row {row} is {text[row]!r}; correct it, read it as "
             f"empty with na_values=, {AS_CATEGORIES}"
         )
-    if len(spellings) > max(20, text.count() / 2):
+    is_figures = (
+        len(spellings) > 12 and spellings.str.fullmatch(r"[\d\W]+").all()
+    )  # "12%", "1/2/24"
+    if is_figures or len(spellings) > max(20, text.count() / 2):
         raise ValueError(
             f"{name} has {len(spellings):,} different values in {len(text):,} rows, such as "
             f"{text[row]!r}; drop it if it identifies rows, parse it if it holds numbers or dates, "

@@ -34,6 +34,7 @@ from jaxbandits.results.description import Description, check_same_run, describe
 from jaxbandits.scalarizations import Linear
 
 _LONGEST = 2**31 - 2
+_MAX_ASPECT = 30  # beyond it, converting the growth understates it a thousandfold
 _LINEAR, _UNIFORM = Linear(), UniformSimplex()
 
 
@@ -147,6 +148,13 @@ class Live:
         instance_of(Domain, "jb.domains.Box([0, 0], [1, 1])")("domain", domain)
         instance_of(Noise, "jb.noise.Constant(std=0.1)")("noise", noise)
         loss = losses.Function(jnp.sum, **constants)  # only its constants are read
+        shortest, longest = domain.stretches()
+        if longest > _MAX_ASPECT * shortest and not loss.normalized:
+            raise ValueError(
+                f"the domain is {longest / shortest:.3g} times as long as it is wide, so "
+                "constants in your units say too little of the loss; pass normalized=True, and for "
+                "a loss that varies by about R over the domain, lipschitz=2 * R and growth=R / 2"
+            )
         spec = ConvexSpec(horizon, domain, loss.constants(domain), noise.constants(loss, domain))
         return cls(agent, spec, seed)
 
@@ -247,10 +255,7 @@ class Live:
             return np.array(mean, float)
         if weights is None and isinstance(self._preference, Fixed):
             weights = self._preference.weights
-        if weights is None and self.spec.num_objectives > 1:
-            raise ValueError("the best arm depends on the preference; pass weights=")
         agent, state = self._predictor()
-        weights = np.ones(1) if weights is None else weights
         given: Any = {"shared": shared, "arms": arms, "weights": weights}
         return int(agent.recommend(state, **given))
 

@@ -55,6 +55,14 @@ class Results:
             self._cells if measure is None else self._cells.of_record(self.data, measure, objective)
         )
 
+    def _places_of(self, seeds: Any) -> np.ndarray:
+        run = self.data["seed"].values
+        if (absent := np.setdiff1d(seeds, run)).size or not np.size(seeds):
+            raise ValueError(
+                f"seed={absent.tolist()} was not run; pass some that were, such as {run[0]}"
+            )
+        return np.flatnonzero(np.isin(run, seeds))
+
     def _matching(self, choices: Mapping[str, Any]) -> np.ndarray:
         cells = self._cells
         if "config" in self.data.dims:
@@ -156,11 +164,13 @@ class Results:
         """Keep the configurations with these values, or values in these lists.
 
         For example `results.select({"agent.exploration": [0.1, 1.0]}, agent="neural")`.
+        `seed=` keeps some seeds.
         """
-        failed = self.data["failed"]
-        rows = self._matching({**(choices or {}), **named})
+        failed, choices = self.data["failed"], {**(choices or {}), **named}
+        seeds = self._places_of(choices.pop("seed")) if "seed" in choices else slice(None)
+        rows = self._matching(choices)
         places = zip(failed.dims[:-1], np.unravel_index(rows, failed.shape[:-1]), strict=True)
-        data = self.data.isel({dim: np.unique(index) for dim, index in places})
+        data = self.data.isel({dim: np.unique(index) for dim, index in places}).isel(seed=seeds)
         return dataclasses.replace(self, data=states.keep(data, rows))
 
     def final_state(
@@ -179,12 +189,15 @@ class Results:
         """
         rows = self._matching({**(choices or {}), **named})
         if len(rows) > 1:
-            raise ValueError(f"{len(rows)} configurations match; choose one, as in agent='name'")
+            labels = self._cells.labels.iloc[rows]
+            keys = [key for key in labels if len(set(labels[key])) > 1] or ["config"]
+            raise ValueError(
+                f"{len(rows)} configurations match; choose one, as in {{{keys[0]!r}: ...}}"
+            )
         group, leaves = states.of_cell(self.data, rows[0])
         if seed is not None:
-            if seed not in (seeds := self.data["seed"].values.tolist()):
-                raise ValueError(f"seed={seed!r} was not run; pass one of them, such as {seeds[0]}")
-            leaves = {path: leaf[seeds.index(seed), ...] for path, leaf in leaves.items()}
+            (place,) = self._places_of(seed)
+            leaves = {path: leaf[place, ...] for path, leaf in leaves.items()}
         if like is not None:
             return jax.tree.unflatten(jax.tree.structure(like), leaves.values())
         if self._state_structures is None:

@@ -86,10 +86,10 @@ def test_a_sweep_keeps_one_copy_of_the_data():
 
 
 def test_the_progress_bar_counts_every_round_once(monkeypatch):
-    from tqdm import auto
+    import tqdm
 
     counts = []
-    monkeypatch.setattr(auto.tqdm, "update", lambda bar, n: counts.append((n, bar.total)))
+    monkeypatch.setattr(tqdm.tqdm, "update", lambda bar, n: counts.append((n, bar.total)))
     jb.run(Stay(), Ladder(), seeds=7, grid={"horizon": [10, 300]}, batch_size=4)
     assert sum(n for n, _ in counts) == counts[0][1] == 7 * 310
 

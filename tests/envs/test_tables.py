@@ -77,6 +77,7 @@ MISTAKES = {
     r"have different indexes; pass": lambda: Classification(CLEAN[1:21], pd.Series(LABELS)[20:]),
     r"one number in two ways": lambda: Classification(CLEAN, ["1.1", "1.10", "2", "3"] * 10),
     r"such as '1,000'": lambda: Classification([f"{n:,}" for n in range(1000, 1040)], LABELS),
+    r"such as '0%'": lambda: Classification([f"{n % 15}%" for n in range(40)], LABELS),
     r"drop\(columns='open'\)": lambda: Classification(CLEAN, CLEAN[["open"]]),
     r"still holds the labels": lambda: Classification(CLEAN, CLEAN["open"]),
     r"read a file with pandas": lambda: Classification("data.csv", LABELS),

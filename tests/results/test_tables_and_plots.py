@@ -123,3 +123,11 @@ def test_names_stay_text_in_figures_and_notebooks():
     assert [text.get_text().replace(r"\$", "$") for text in ax.get_legend().get_texts()] == names
     assert "&lt;b&gt;bold" in results._repr_html_()
     assert "<b>bold</b>" in repr(results)
+
+
+def test_selecting_seeds_keeps_their_trials_and_states():
+    results = run(Stay(), Ladder(noise=1.0), 5, [2, 4, 6], record="final_state")
+    kept = results.select(seed=range(4, 7, 2))
+    assert kept.final_state().tolist() == results.final_state()[1:].tolist()
+    with pytest.raises(ValueError, match=r"seed=\[3\] was not run"):
+        results.select(seed=[2, 3])
