@@ -47,7 +47,7 @@ class LinUCBVN(Agent, kw_only=True):
 
     Attributes:
         weight_scale: Multiplies the weight.
-        ridge: V starts at `ridge` I.
+        ridge: V starts at about `ridge` I.
 
     Reference:
         Lumbreras and Tomamichel, "Linear bandits with polylogarithmic minimax regret", 2024.
@@ -70,7 +70,8 @@ class LinUCBVN(Agent, kw_only=True):
     def init(self, key: PRNGKeyArray, spec: ConvexSpec) -> SphereState:
         dim = spec.domain.rank
         basis = linalg.qr(sampling.normal(key, (dim, dim)))[0]
-        spectrum = jnp.full(dim, self.ridge, float)
+        # Equal eigenvalues would leave it to rounding to choose their vectors.
+        spectrum = self.ridge * jnp.linspace(1, 1.001, dim)
         design = CompensatedSum(jnp.diag(spectrum), jnp.zeros((dim, dim)))
         return self._with_batch(jnp.zeros(dim), design, spectrum, basis, spec.as_state())
 
