@@ -52,7 +52,7 @@ def test_linucb_vn_fits_weighted_least_squares_and_plays_around_the_fit(x64):
     theta, rng, d = np.array([0.6, 0, 0.8]), np.random.default_rng(0), 3
     env = jb.envs.ConvexBandit(jb.losses.Linear(-theta), jb.domains.Ball(d))
     rounds = list(play(jb.agents.LinUCBVN(), env, 40, lambda x: 1 - theta @ x + 0.1 * rng.normal()))
-    V, b = 2 * np.eye(d), np.zeros(d)
+    V, b = 2 * np.diag(np.linspace(1, 1.001, d)), np.zeros(d)
     for start in range(0, 40, 4):
         _, points, losses, states = map(list, zip(*rounds[start : start + 4], strict=True))
         points, (values, vectors) = np.array(points), np.linalg.eigh(V)

@@ -47,7 +47,7 @@ class LinUCBVN(Agent, kw_only=True):
 
     Attributes:
         weight_scale: Multiplies the weight.
-        ridge: V starts at about `ridge` I.
+        ridge: V starts as a diagonal that rises from `ridge` by a thousandth.
 
     Reference:
         Lumbreras and Tomamichel, "Linear bandits with polylogarithmic minimax regret", 2024.
