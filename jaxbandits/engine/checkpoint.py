@@ -22,7 +22,7 @@ from jaxbandits.engine import devices
 from jaxbandits.engine.devices import Arrays
 from jaxbandits.engine.ledger import Ledger
 from jaxbandits.results.description import Description, check_same_run
-from jaxbandits.results.files import written_atomically
+from jaxbandits.results.files import check_version, written_atomically
 
 FORMAT_VERSION = 1
 
@@ -120,11 +120,7 @@ class Checkpoint:
 
     def _restore(self, state: Arrays) -> None:
         header = json.loads(state["header"].item())
-        if header["format_version"] > FORMAT_VERSION:
-            raise ValueError(
-                f"{self.folder} has checkpoint format {header['format_version']}, but this release "
-                f"reads up to {FORMAT_VERSION}; upgrade jaxbandits"
-            )
+        check_version(self.folder, header["format_version"], FORMAT_VERSION, "checkpoint format")
         check_same_run(
             header["description"],
             self.description,

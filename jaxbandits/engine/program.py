@@ -14,6 +14,7 @@ from jaxbandits.engine import trial
 from jaxbandits.engine.devices import SPLIT, WHOLE
 from jaxbandits.engine.grid import Cell
 from jaxbandits.engine.recording import Recording
+from jaxbandits.engine.streams import key_of_trial
 
 _MAX_VARYING_SIZE = 1024  # a larger array is data: shared by all trials, never stacked
 
@@ -54,8 +55,7 @@ class Program:
         """Assemble one trial's setup."""
         leaves = [a if b is None else b for a, b in zip(shared.leaves, own.leaves, strict=True)]
         agent, env = jax.tree.unflatten(self.structure, leaves)
-        key = jax.random.fold_in(jax.random.key(shared.root_seed, impl="threefry2x32"), own.seed)
-        return trial.Setup(agent, env, shared.horizon, key)
+        return trial.Setup(agent, env, shared.horizon, key_of_trial(shared.root_seed, own.seed))
 
     def _over_trials(self, one: Callable[..., Any], *layouts: Any) -> Callable[..., Any]:
         batch = jax.vmap(one, tuple(0 if layout is SPLIT else None for layout in layouts))

@@ -13,6 +13,11 @@ from jaxbandits.numerics.prng import halves, unrolled
 from jaxbandits.numerics.types import Index
 
 
+def key_of_trial(root_seed: Index, seed: Index) -> PRNGKeyArray:
+    """Return the key of one seed of a run."""
+    return jax.random.fold_in(jax.random.key(root_seed, impl="threefry2x32"), seed)
+
+
 class Streams(NamedTuple):
     """One trial's keys. A stream's number is its place here, so only append."""
 

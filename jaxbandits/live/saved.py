@@ -17,7 +17,7 @@ from jaxbandits import domains, preferences, scalarizations
 from jaxbandits.core import ArmsSpec, ConvexSpec, LossConstants, NoiseConstants, Settings
 from jaxbandits.engine.fingerprint import has_user_code
 from jaxbandits.engine.recording import named_leaves
-from jaxbandits.results.files import written_atomically
+from jaxbandits.results.files import check_version, written_atomically
 
 FORMAT_VERSION = 1
 
@@ -75,11 +75,7 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             version = header["live_format"]
         except (ValueError, TypeError, EOFError, KeyError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is damaged, or Live.save did not write it") from error
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format {version}, but this release reads up to {FORMAT_VERSION}; "
-            "upgrade jaxbandits"
-        )
+    check_version(path, version, FORMAT_VERSION)
     return header, arrays
 
 

@@ -20,7 +20,7 @@ from jaxbandits.core import (
 )
 from jaxbandits.core.health import is_valid_action
 from jaxbandits.engine.checks import check_action, check_state
-from jaxbandits.engine.streams import Streams
+from jaxbandits.engine.streams import Streams, key_of_trial
 from jaxbandits.engine.trial import first_state
 from jaxbandits.live.packing import Packed
 from jaxbandits.numerics.prng import unrolled
@@ -51,8 +51,7 @@ class Player(Settings):
 @jax.jit
 def stream_keys(seed: Array) -> Array:
     """Return the data of the streams of seed 0, in a run with this root seed."""
-    trial_key = fold_in(jax.random.key(seed, impl="threefry2x32"), 0)
-    return jax.random.key_data(jnp.stack(Streams.of(trial_key)))
+    return jax.random.key_data(jnp.stack(Streams.of(key_of_trial(seed, 0))))
 
 
 def _select(player: Player, state: Any, round: Index, context: Context, weights: Any) -> Any:
@@ -77,8 +76,9 @@ def _update(player: Player, state: Any, feedback: Feedback) -> Any:
 @jax.jit
 def start(player: Player, state: Any = None) -> Packed:
     """Return a run: the player, with this state or else the agent's first."""
-    fresh = first_state(player.agent, player.streams, player.spec)
-    return Packed.of((player, fresh if state is None else state))
+    if state is None:
+        state = first_state(player.agent, player.streams, player.spec)
+    return Packed.of((player, state))
 
 
 @jax.jit

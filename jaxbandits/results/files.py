@@ -34,6 +34,14 @@ def written_atomically(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def check_version(path: Path, found: int, newest: int, kind: str = "format") -> None:
+    """Refuse what a later release wrote."""
+    if found > newest:
+        raise ValueError(
+            f"{path} has {kind} {found}, but this release reads up to {newest}; upgrade jaxbandits"
+        )
+
+
 def write(path: Path, data: "xr.Dataset", description: Description) -> None:
     """Write a file of the current format."""
     data = data.assign_attrs({_VERSION: FORMAT_VERSION, _DESCRIPTION: json.dumps(description)})
@@ -59,11 +67,7 @@ def read(path: Path) -> tuple["xr.Dataset", Description]:
         raise ValueError(f"{path} is damaged, or is not a netCDF file ({error})") from error
     if (version := data.attrs.pop(_VERSION, None)) is None:
         raise ValueError(f"{path} has no {_VERSION} attribute, so Results.save did not write it")
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format {version}, but this release reads up to {FORMAT_VERSION}; "
-            "upgrade jaxbandits"
-        )
+    check_version(path, version, FORMAT_VERSION)
     for name, labels in data.coords.items():
         if labels.attrs.get(_AS_JSON):
             values = coordinate([json.loads(text) for text in np.ravel(labels.values)])
